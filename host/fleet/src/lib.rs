@@ -28,7 +28,7 @@ pub use catalog::{
 };
 pub use fleet::Fleet;
 pub use group::{GroupView, Hold, Instance, InstanceState, NodeGroup, Refusal};
-pub use link::Settings;
+pub use link::{BACKGROUND_READS, Settings};
 pub use machines::{Blueprint, Buyer, Customer, Plan, Shop, Standing, Step};
 pub use nodes::NodeFacts;
 pub use provider::{Health, Provider};

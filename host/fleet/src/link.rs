@@ -14,7 +14,7 @@ use crate::lock::RwLock;
 use crate::machines::{BuiltGroups, WithBuiltGroups};
 
 /// Fewer than the calls that a plugin may run at once, so that a write always finds room.
-pub(crate) const BACKGROUND_READS: usize = 4;
+pub const BACKGROUND_READS: usize = 4;
 /// How long calls are held when a cloud throttles without saying for how long.
 const DEFAULT_HOLD: Duration = Duration::from_secs(5);
 /// How long reads may lag behind a write, unless the plugin names a longer time.

@@ -113,3 +113,10 @@ pub struct RateLimit {
 pub trait Secrets: Send + Sync {
     fn get(&self, name: &str) -> Option<BTreeMap<String, Vec<u8>>>;
 }
+
+/// One Secret's keys and values, whatever name is asked for.
+impl Secrets for BTreeMap<String, String> {
+    fn get(&self, _: &str) -> Option<BTreeMap<String, Vec<u8>>> {
+        Some(self.iter().map(|(key, value)| (key.clone(), value.clone().into())).collect())
+    }
+}

@@ -26,4 +26,5 @@ mod validate;
 
 pub use engine::engine;
 pub use error::SandboxError;
+pub use imports::Ungranted;
 pub use plugin::{Plugin, Sandbox, Setup};

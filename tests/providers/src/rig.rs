@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use cloudplug_egress::Gateway;
-use cloudplug_model::{Access, Caller, Grant, Secrets};
+use cloudplug_model::{Access, Caller, Grant};
 use cloudplug_sdk::fake::FakeHost;
 use cloudplug_sdk::http::{HttpRequest, Response};
 use cloudplug_sdk::{
@@ -40,14 +40,6 @@ impl<P> Deref for Rig<P> {
     }
 }
 
-struct Keys(BTreeMap<String, String>);
-
-impl Secrets for Keys {
-    fn get(&self, _: &str) -> Option<BTreeMap<String, Vec<u8>>> {
-        Some(self.0.iter().map(|(key, value)| (key.clone(), value.clone().into())).collect())
-    }
-}
-
 struct Writer;
 
 impl Caller for Writer {
@@ -63,7 +55,7 @@ fn connect(mut grants: Value, keys: BTreeMap<String, String>) -> Send {
         grant["rateLimit"] = json!({"perMinute": 600_000});
     }
     let grants: Vec<Grant> = serde_json::from_value(grants).unwrap();
-    let http = Gateway::new("test", Arc::new(Keys(keys))).open(&grants).unwrap();
+    let http = Gateway::new("test", Arc::new(keys)).open(&grants).unwrap();
     Rc::new(move |request| {
         let HttpRequest { method, url, headers, body } = request.clone();
         match RUNTIME

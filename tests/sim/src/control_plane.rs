@@ -38,6 +38,13 @@ pub struct ControlPlane {
 
 impl ControlPlane {
     pub async fn start() -> Result<Self> {
+        let plane = Self::without_controllers().await?;
+        plane.start_controllers().await?;
+        Ok(plane)
+    }
+
+    /// Only etcd and the API server, so Nodes stay Ready with no heartbeats and no pod is scheduled.
+    pub async fn without_controllers() -> Result<Self> {
         let dir = TempDir::with_prefix("cloudplug-sim-").map_err(Error::io("make a temporary directory"))?;
         let (etcd_port, api_port) = (free_port()?, free_port()?);
         write_credentials(dir.path(), api_port)?;
@@ -46,7 +53,6 @@ impl ControlPlane {
 
         plane.start_etcd().await?;
         plane.start_api_server().await?;
-        plane.start_controllers().await?;
         Ok(plane)
     }
 

@@ -8,7 +8,7 @@ mod ungranted;
 use wasmtime::Engine;
 use wasmtime::component::{HasSelf, Linker};
 
-pub(crate) use self::ungranted::Ungranted;
+pub use self::ungranted::Ungranted;
 use crate::bindings as wit;
 use crate::state::State;
 

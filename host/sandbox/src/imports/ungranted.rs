@@ -5,10 +5,11 @@ use cloudplug_model::{
     Caller, Cluster, ClusterNode, Failure, FailureKind, Http, HttpRequest, HttpResponse, Outcome, Pairs,
 };
 
-pub(crate) struct Ungranted;
+/// Denies every request, to a cloud or to the cluster.
+pub struct Ungranted;
 
 fn deny<T>(code: &str) -> Outcome<T> {
-    Err(Failure::new(FailureKind::Invalid, code, "describe runs with no grants"))
+    Err(Failure::new(FailureKind::Invalid, code, "this call runs with no grants"))
 }
 
 #[async_trait]

@@ -1,6 +1,5 @@
 //! A plugin in the real sandbox, with the real egress and a Mini of its own. No cluster is needed.
 
-use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 use std::sync::{Arc, LazyLock, OnceLock};
@@ -9,10 +8,9 @@ use async_trait::async_trait;
 use cloudplug_egress::Gateway;
 use cloudplug_loader::{Compiler, Loader, Wasm};
 use cloudplug_model::{
-    Caller, Cloud, Cluster, ClusterNode, Grant, Http, HttpRequest, HttpResponse, Launch, Limits, Outcome,
-    Pairs, Placement, Secrets,
+    Caller, Cloud, Grant, Http, HttpRequest, HttpResponse, Launch, Limits, Outcome, Placement,
 };
-use cloudplug_sandbox::{Plugin, Sandbox, Setup};
+use cloudplug_sandbox::{Plugin, Sandbox, Setup, Ungranted};
 use cloudplug_sim::{Mini, RateLimits, SimulatedCloud};
 use serde_json::{Value, json};
 
@@ -49,7 +47,7 @@ pub fn connect(plugin: &Plugin, mini: &SimulatedCloud, owner: &str) -> Arc<dyn C
     let mut spec = mini.provider_spec("keys");
     spec["egress"][0]["rateLimit"] = json!({"perMinute": 600_000});
     let grants: Vec<Grant> = serde_json::from_value(spec["egress"].take()).unwrap();
-    let http = Gateway::new("mini", Arc::new(Keys(mini.secret_data()))).open(&grants).unwrap();
+    let http = Gateway::new("mini", Arc::new(mini.secret_data())).open(&grants).unwrap();
     configure(plugin, spec["config"].take(), http, owner)
 }
 
@@ -59,7 +57,7 @@ pub fn answering(plugin: &Plugin, body: &Value) -> Arc<dyn Cloud> {
 }
 
 fn configure(plugin: &Plugin, config: Value, http: Arc<dyn Http>, owner: &str) -> Arc<dyn Cloud> {
-    let (provider, owner, cluster) = ("mini".into(), owner.into(), Arc::new(NoCluster));
+    let (provider, owner, cluster) = ("mini".into(), owner.into(), Arc::new(Ungranted));
     plugin.configure(Setup { provider, owner, config, limits: Limits::default(), http, cluster }).unwrap()
 }
 
@@ -67,14 +65,6 @@ pub fn launch(key: &str) -> Launch {
     let (instance_type, capacity_type) = ("small".into(), Placement::ON_DEMAND.into());
     let placement = Placement { instance_type, zone: Some("south".into()), capacity_type };
     Launch { key: key.into(), name: "web".into(), placement, parameters: "{}".into(), ..Launch::default() }
-}
-
-struct Keys(BTreeMap<String, String>);
-
-impl Secrets for Keys {
-    fn get(&self, _: &str) -> Option<BTreeMap<String, Vec<u8>>> {
-        Some(self.0.iter().map(|(key, value)| (key.clone(), value.clone().into())).collect())
-    }
 }
 
 struct Answer(String);
@@ -87,30 +77,5 @@ impl Http for Answer {
 
     fn exposed_secret(&self, _: &str) -> Option<String> {
         None
-    }
-}
-
-struct NoCluster;
-
-#[async_trait]
-impl Cluster for NoCluster {
-    async fn list_nodes(&self, _: &str) -> Outcome<Vec<ClusterNode>> {
-        unreachable!()
-    }
-
-    async fn get_node(&self, _: &str) -> Outcome<String> {
-        unreachable!()
-    }
-
-    async fn config_map(&self, _: &str) -> Outcome<Pairs> {
-        unreachable!()
-    }
-
-    async fn create_nodes(&self, _: Vec<String>) -> Vec<Outcome<()>> {
-        unreachable!()
-    }
-
-    async fn delete_nodes(&self, _: Vec<String>) -> Vec<Outcome<()>> {
-        unreachable!()
     }
 }

@@ -78,6 +78,7 @@ impl SimulatedCloud {
         loop {
             match &mut registrar {
                 Some(registrar) => registrar.sync(&self).await,
+                None if self.front().frozen.is_some() => return,
                 None => self.with(|_| ()),
             }
             tokio::time::sleep(TICK).await;
@@ -245,6 +246,12 @@ impl SimulatedCloud {
     /// Every call waits this long before it is applied.
     pub fn set_latency(&self, latency: Duration) {
         self.front().latency = latency;
+    }
+
+    /// From now on a read that is repeated gets its first answer again, unchecked. A benchmark then
+    /// measures its client, and not the simulator's walk over every machine.
+    pub fn freeze(&self) {
+        self.front().frozen.get_or_insert_default();
     }
 
     pub fn set_switch(&self, name: &str, on: bool) -> Result<()> {

@@ -1,6 +1,6 @@
 //! The HTTP front of a simulated cloud: latency, faults and the call log.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ use futures::{StreamExt, stream};
 use jiff::{SignedDuration, Timestamp};
 use tokio_util::sync::CancellationToken;
 
-use super::{Call, Effect, Fault, Reply, Request, SimulatedCloud};
+use super::{Call, CallKind, Effect, Fault, Reply, Request, SimulatedCloud};
 
 const CALLS_KEPT: usize = 100_000;
 const PROXY_PAGE: &str = "<!DOCTYPE html>\n<html><body><h1>The gateway had a problem</h1></body></html>\n";
@@ -26,7 +26,12 @@ pub(super) struct Front {
     pub release: CancellationToken,
     pub calls: BTreeMap<u64, Call>,
     next_call: u64,
+    /// Once the cloud is frozen, the answer that each read got.
+    pub frozen: Option<HashMap<Question, Reply>>,
 }
+
+/// A request's target, action and body.
+type Question = (String, Option<String>, Bytes);
 
 impl Front {
     fn record(&mut self, call: Call) -> u64 {
@@ -118,8 +123,22 @@ fn decide(cloud: &SimulatedCloud, request: &Request, effect: Option<Effect>) -> 
             let body = String::from_utf8_lossy(&request.body);
             vendor.error(request, status(code), &format!("Cannot process {:?} {body}", request.headers))
         }
+        _ if vendor.classify(request) == CallKind::Read => once_if_frozen(cloud, request, apply),
         _ => apply(),
     }
+}
+
+fn once_if_frozen(cloud: &SimulatedCloud, request: &Request, answer: impl FnOnce() -> Reply) -> Reply {
+    let action = cloud.vendor().action(request).map(str::to_owned);
+    let question = (request.target.clone(), action, request.body.clone());
+    let known = cloud.front().frozen.as_ref().and_then(|answers| answers.get(&question).cloned());
+    known.unwrap_or_else(|| {
+        let reply = answer();
+        if let Some(answers) = &mut cloud.front().frozen {
+            answers.insert(question, reply.clone());
+        }
+        reply
+    })
 }
 
 fn deliver(reply: Reply, effect: Option<Effect>) -> Response {

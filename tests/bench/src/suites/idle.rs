@@ -1,0 +1,158 @@
+//! An hour in which nothing changes, on a paused clock: the real fleet, sandbox, egress and gRPC server.
+
+use std::future::pending;
+use std::net::Ipv4Addr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use async_trait::async_trait;
+use cloudplug_externalgrpc::Server;
+use cloudplug_fleet::{Fleet, NodeFacts, Settings};
+use cloudplug_model::{
+    Caller, Failure, FailureKind, GroupKey, Http, HttpRequest, HttpResponse, Journal, JournalError, Ledger,
+    Limits, Outcome, Policy, Tenure,
+};
+use cloudplug_sim::{Aks, Ecs, Ovh, SimulatedCloud, Tencent, Vendor, free_port};
+use tokio::time::sleep;
+
+use crate::report::{Row, Samples, Target, Unit};
+use crate::rig::client::{Client, Read};
+use crate::rig::plugins::{self, Sandboxed};
+use crate::rig::{block_on, cloud};
+use crate::scale::Scale;
+
+/// The defaults of a Provider and of Cluster Autoscaler.
+const REFRESH_INTERVAL: Duration = Duration::from_secs(30);
+const SCAN_INTERVAL: Duration = Duration::from_secs(10);
+const LOOPS_IN_AN_HOUR: usize = 360;
+/// The reads of a start are over by then.
+const WARM_UP: Duration = Duration::from_secs(10 * 60);
+/// AKS and OVH allow no more.
+const MOST_POOLS: usize = 100;
+
+pub fn run(scale: Scale) -> Result<Vec<Row>> {
+    let (sandboxed, pools) = (Sandboxed::new()?, scale.groups.min(MOST_POOLS));
+    // An hour's worth of the tightest limit on any read: 1 a second on AKS, 10 on Tencent. The others publish none.
+    let rows = [
+        measure(&sandboxed, Aks, scale, pools, Some(3_600.0))?,
+        measure(&sandboxed, Ecs, scale, scale.groups, None)?,
+        measure(&sandboxed, Ovh, scale, pools, None)?,
+        measure(&sandboxed, Tencent, scale, scale.groups, Some(36_000.0))?,
+    ];
+    Ok(rows.concat())
+}
+
+fn measure(
+    sandboxed: &Sandboxed,
+    vendor: impl Vendor,
+    scale: Scale,
+    groups: usize,
+    allowance: Option<f64>,
+) -> Result<Vec<Row>> {
+    let cloud = cloud::start(vendor, groups, scale.machines() / groups)?;
+    cloud.freeze();
+    let [with, without] = [true, false].map(|connected| idle_hour(sandboxed, &cloud, connected));
+    let (with, without) = (Samples(vec![with?]), Samples(vec![without?]));
+    let name = format!("Requests in an idle hour, {}", cloud.name());
+    let equal =
+        Row::new(&name, Unit::Count, with.clone()).beside("no autoscaler", without).target(Target::Equal);
+    let within = allowance.map(|allowance| {
+        Row::new(name, Unit::Count, with)
+            .beside("its allowance", Samples(vec![allowance]))
+            .target(Target::Ratio(0.25))
+    });
+    Ok([equal].into_iter().chain(within).collect())
+}
+
+fn idle_hour(sandboxed: &Sandboxed, cloud: &SimulatedCloud, connected: bool) -> Result<f64> {
+    let http = Arc::new(Instantaneous { live: cloud::egress(cloud)?, requests: AtomicUsize::new(0) });
+    // With one call at a time and one seed, both hours draw the same jitter for the same reads.
+    let limits = Limits { concurrent_calls: 1, ..Limits::default() };
+    let config = cloud::provider_spec(cloud)["config"].take();
+    let plugin = sandboxed.load(&plugins::shipped(cloud.name())?, config, http.clone(), limits)?;
+    let (port, machines) = (free_port()?, cloud.machines());
+    fastrand::seed(1);
+
+    let hour = async {
+        let fleet = Arc::new(Fleet::new(Arc::new(Forgetful)));
+        for machine in &machines {
+            let provider_id = machine.provider_id.clone().unwrap_or_default();
+            fleet.observe_node(NodeFacts {
+                name: machine.id.clone(),
+                provider_id,
+                ready: true,
+                released: false,
+            });
+        }
+        let settings = Settings { refresh_interval: REFRESH_INTERVAL, paused: false };
+        let provider = fleet.add_provider(cloud.name(), plugin, settings);
+        provider.keep_catalogs(Default::default());
+        let server = Server::new((Ipv4Addr::LOCALHOST, port).into(), None)?;
+        tokio::spawn(server.listen(fleet.clone(), Tenure::unlimited(), pending())?);
+        sleep(WARM_UP).await;
+
+        let before = http.requests.load(Ordering::SeqCst);
+        for _ in 0..LOOPS_IN_AN_HOUR {
+            if connected {
+                // The clock stands still while a blocking task runs.
+                tokio::task::spawn_blocking(move || autoscaler_loop(port)).await??;
+            }
+            sleep(SCAN_INTERVAL).await;
+        }
+        let views = provider.groups().into_iter().filter_map(|group| group.view());
+        let sound = views.filter(|view| view.stale.is_none() && view.hold.is_none() && view.template.is_ok());
+        let served: usize = sound.map(|view| view.instances.len()).sum();
+        ensure!(served == machines.len(), "{} serves only {served} machines", cloud.name());
+        Ok((http.requests.load(Ordering::SeqCst) - before) as f64)
+    };
+    tokio::runtime::Builder::new_current_thread().enable_all().start_paused(true).build()?.block_on(hour)
+}
+
+/// Every read of a loop, about one Node of each group.
+fn autoscaler_loop(port: u16) -> Result<()> {
+    let mut client = Client::new(port)?;
+    ensure!(client.is_served(), "Refresh failed");
+    let mut subjects = client.subjects()?;
+    subjects.sort_by(|a, b| a.group.cmp(&b.group));
+    subjects.dedup_by(|a, b| a.group == b.group);
+    for subject in &subjects {
+        Read::OF_A_GROUP.into_iter().try_for_each(|read| client.time(read, subject).map(drop))?;
+    }
+    Ok(())
+}
+
+/// Blocks while it waits for the cloud, since a paused clock would take the wait for idleness and jump ahead.
+struct Instantaneous {
+    live: Arc<dyn Http>,
+    requests: AtomicUsize,
+}
+
+#[async_trait]
+impl Http for Instantaneous {
+    async fn send(&self, request: HttpRequest, caller: &dyn Caller) -> Outcome<HttpResponse> {
+        self.requests.fetch_add(1, Ordering::SeqCst);
+        let sent =
+            std::thread::scope(|scope| scope.spawn(|| block_on(self.live.send(request, caller))).join());
+        sent.unwrap_or_else(|_| Err(Failure::new(FailureKind::Transient, "", "the request panicked")))
+    }
+
+    fn exposed_secret(&self, _: &str) -> Option<String> {
+        None
+    }
+}
+
+/// No host comes after this one to read it.
+struct Forgetful;
+
+#[async_trait]
+impl Journal for Forgetful {
+    async fn open(&self, _: &GroupKey) -> Result<(Ledger, Policy), JournalError> {
+        Ok(Default::default())
+    }
+
+    async fn store(&self, _: &GroupKey, _: &Ledger) -> Result<(), JournalError> {
+        Ok(())
+    }
+}
