@@ -78,13 +78,15 @@ impl Cluster for GrantedCluster {
         self.require(ClusterRight::ListNodes)?;
         let selector = Selector::parse(label_selector)?;
         let all = self.require(ClusterRight::ReadNode { owned: false }).is_ok();
-        let mut nodes = self.nodes.select(|node| (all || self.owns(node)) && selector.matches(&node.labels));
+        let mut nodes = self
+            .nodes
+            .select(|node| (all || self.owns(node)) && selector.matches(|key| node.labels.get(key)));
         nodes.sort_by(|a, b| a.facts.name.cmp(&b.facts.name));
         let nodes = nodes.iter().map(|node| ClusterNode {
             name: node.facts.name.clone(),
             provider_id: node.facts.provider_id.clone(),
-            labels: node.labels.clone(),
-            annotations: node.annotations.clone(),
+            labels: node.labels.to_pairs(),
+            annotations: node.annotations.to_pairs(),
             owned: self.owns(node),
         });
         Ok(nodes.collect())

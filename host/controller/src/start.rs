@@ -32,6 +32,8 @@ use crate::{Runtime, node_claim, node_class, node_group, provider};
 
 /// Gathers a burst of changes, such as many Nodes joining, into one status update.
 const DEBOUNCE: Duration = Duration::from_millis(50);
+/// A swap waits for this twice, and Providers see no bursts.
+const PROVIDER_DEBOUNCE: Duration = Duration::from_millis(10);
 const RETRY: Duration = Duration::from_secs(2);
 
 #[derive(Clone)]
@@ -176,11 +178,18 @@ impl Controller {
             provider_requests,
             context.providers.clone(),
             context.clone(),
+            PROVIDER_DEBOUNCE,
             provider::reconcile,
         ));
-        tasks.spawn(reconcile_each(class_requests, classes, context.clone(), node_class::reconcile));
-        tasks.spawn(reconcile_each(claim_requests, claims, context.clone(), node_claim::reconcile));
-        tasks.spawn(reconcile_each(group_requests, groups, context, node_group::reconcile));
+        tasks.spawn(reconcile_each(
+            class_requests,
+            classes,
+            context.clone(),
+            DEBOUNCE,
+            node_class::reconcile,
+        ));
+        tasks.spawn(reconcile_each(claim_requests, claims, context.clone(), DEBOUNCE, node_claim::reconcile));
+        tasks.spawn(reconcile_each(group_requests, groups, context, DEBOUNCE, node_group::reconcile));
         Ok(Self { fleet, tasks })
     }
 
@@ -207,6 +216,7 @@ async fn reconcile_each<K: Object, F>(
     requests: UnboundedReceiver<ObjectRef<K>>,
     store: Store<K>,
     context: Arc<Context>,
+    debounce: Duration,
     reconcile: impl FnMut(Arc<K>, Arc<Context>) -> F + Send + 'static,
 ) where
     F: Future<Output = Result<Action, Error>> + Send + 'static,
@@ -216,7 +226,7 @@ async fn reconcile_each<K: Object, F>(
         Action::requeue(RETRY)
     };
     controller::Controller::for_stream(stream::pending(), store)
-        .with_config(controller::Config::default().debounce(DEBOUNCE).concurrency(32))
+        .with_config(controller::Config::default().debounce(debounce).concurrency(32))
         .reconcile_on(requests)
         .run(reconcile, retry, context)
         .count()

@@ -1,5 +1,7 @@
 //! Cluster Autoscaler's externalgrpc service, answered from the fleet's memory.
 
+mod encoded;
+mod memo;
 mod options;
 mod pricing;
 mod server;
@@ -17,4 +19,8 @@ pub mod proto {
     pub mod kubernetes {
         tonic::include_proto!("kubernetes");
     }
+}
+
+mod generated_server {
+    include!(concat!(env!("OUT_DIR"), "/server/clusterautoscaler.cloudprovider.v1.externalgrpc.rs"));
 }

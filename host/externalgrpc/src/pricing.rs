@@ -25,16 +25,29 @@ pub(crate) fn of_node(fleet: &Fleet, request: NodePriceRequest) -> Result<f64, S
     Ok(price * hours)
 }
 
+/// The capacity of some group's Nodes, and the lowest hourly price of any that have it.
+pub(crate) type Offer = (Capacity, f64);
+type Capacity = BTreeMap<String, Quantity>;
+
+pub(crate) fn offers(fleet: &Fleet) -> Arc<[Offer]> {
+    let views: Vec<_> = views(fleet).collect();
+    let mut lowest = BTreeMap::new();
+    for view in &views {
+        if let (Ok(shape), Some(price)) = (&view.template, hourly_price(fleet, view)) {
+            lowest.entry(&shape.capacity).and_modify(|lowest| *lowest = price.min(*lowest)).or_insert(price);
+        }
+    }
+    lowest.into_iter().map(|(capacity, price)| (capacity.clone(), price)).collect()
+}
+
 /// A pod costs its share of the cheapest Node that could run it. One that fits none costs nothing.
-pub(crate) fn of_pod(fleet: &Fleet, request: PodPriceRequest) -> Result<f64, Status> {
+pub(crate) fn of_pod(offers: &[Offer], request: PodPriceRequest) -> Result<f64, Status> {
     let hours = hours(request.start.or(request.kube_start), request.end.or(request.kube_end))?;
     let encoded = if request.pod.is_empty() { request.kube_pod } else { request.pod };
     let pod = kubernetes::Pod::decode(&encoded[..])
         .map_err(|error| Status::invalid_argument(format!("cannot decode the pod: {error}")))?;
     let requests = requests(pod)?;
-    let costs = views(fleet).filter_map(|view| {
-        Some(share(&requests, view.template.as_ref().ok()?)? * hourly_price(fleet, &view)?)
-    });
+    let costs = offers.iter().filter_map(|(capacity, price)| Some(share(&requests, capacity)? * price));
     Ok(costs.min_by(f64::total_cmp).unwrap_or_default() * hours)
 }
 
@@ -80,9 +93,9 @@ fn requests(pod: kubernetes::Pod) -> Result<BTreeMap<String, f64>, Status> {
 }
 
 /// The largest part of any one resource that the pod takes. None if it does not fit.
-fn share(requests: &BTreeMap<String, f64>, shape: &NodeShape) -> Option<f64> {
+fn share(requests: &BTreeMap<String, f64>, capacity: &Capacity) -> Option<f64> {
     requests.iter().filter(|(_, amount)| **amount > 0.0).try_fold(0.0, |largest: f64, (name, amount)| {
-        let part = amount / shape.capacity.get(name)?.as_f64();
+        let part = amount / capacity.get(name)?.as_f64();
         (part <= 1.0).then_some(largest.max(part))
     })
 }

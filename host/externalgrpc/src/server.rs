@@ -1,5 +1,6 @@
 //! The listening socket, and who may talk to it.
 
+use std::error::Error;
 use std::io;
 use std::net::SocketAddr;
 use std::path::Path;
@@ -8,16 +9,19 @@ use std::time::Duration;
 
 use cloudplug_fleet::Fleet;
 use cloudplug_model::Tenure;
-use futures::{FutureExt, StreamExt};
-use tokio::net::TcpStream;
+use futures::StreamExt;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::runtime::{Builder, Handle};
+use tokio::sync::oneshot;
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
+use tokio_util::sync::CancellationToken;
 use tonic::transport::server::TcpIncoming;
 use tonic::{Request, Status, transport};
 use tracing::debug;
 
-use crate::proto::cloud_provider_server::CloudProviderServer;
+use crate::generated_server::cloud_provider_server::CloudProviderServer;
 use crate::service::Service;
 use crate::tls::{Certificates, TlsError};
 
@@ -36,7 +40,7 @@ pub enum ServerError {
     #[error("cannot listen for gRPC on {0}")]
     Listen(SocketAddr, #[source] io::Error),
     #[error("the gRPC server failed")]
-    Serve(#[source] transport::Error),
+    Serve(#[source] Box<dyn Error + Send + Sync>),
 }
 
 pub struct Server {
@@ -54,37 +58,71 @@ impl Server {
     }
 
     /// Listens at once. The future answers until `stop`, and then finishes the calls in progress.
+    ///
+    /// The server has a thread of its own, so a read never queues behind a plugin, a watch or a reconcile.
     pub fn listen<Stop: Future<Output = ()>>(
         &self,
         fleet: Arc<Fleet>,
         tenure: Tenure,
         stop: Stop,
     ) -> Result<impl Future<Output = Result<(), ServerError>> + use<Stop>, ServerError> {
-        let incoming = TcpIncoming::bind(self.address)
-            .map_err(|error| ServerError::Listen(self.address, error))?
-            .with_nodelay(Some(true));
-        // A call that waited for a frozen host must not be answered from what that host remembers.
-        let only_as_leader = move |request: Request<()>| {
-            if tenure.holds() { Ok(request) } else { Err(Status::unavailable("this host does not lead")) }
+        let cannot_listen = |error| ServerError::Listen(self.address, error);
+        let listener = std::net::TcpListener::bind(self.address).map_err(cannot_listen)?;
+        let (service, stopping) = (Service::new(fleet, Handle::current()), CancellationToken::new());
+        let serving = serve(listener, self.certificates.clone(), service, tenure, stopping.clone());
+        let (mut report, outcome) = oneshot::channel();
+        let run = move || {
+            let until_dropped = async {
+                tokio::select! {
+                    served = serving => served,
+                    () = report.closed() => Ok(()),
+                }
+            };
+            let runtime = Builder::new_current_thread().enable_all().build();
+            let served = runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(until_dropped));
+            let _ = report.send(served);
         };
-        let service = CloudProviderServer::with_interceptor(Service::new(fleet), only_as_leader);
-        let router = transport::Server::builder().add_service(service);
-        let serving = match self.certificates.clone() {
-            None => router.serve_with_incoming_shutdown(incoming, stop).left_future(),
-            Some(certificates) => {
-                let secured = incoming
-                    .map(move |connection| handshake(connection, certificates.clone()))
-                    .buffer_unordered(HANDSHAKES_AT_ONCE)
-                    .filter_map(async |secured| {
-                        let secured =
-                            secured.inspect_err(|error| debug!(%error, "a gRPC client was not let in"));
-                        secured.ok().map(Ok::<_, io::Error>)
-                    });
-                router.serve_with_incoming_shutdown(secured, stop).right_future()
-            }
-        };
-        Ok(serving.map(|served| served.map_err(ServerError::Serve)))
+        std::thread::Builder::new().name("grpc".into()).spawn(run).map_err(cannot_listen)?;
+        Ok(async move {
+            let mut outcome = outcome;
+            let served = tokio::select! {
+                served = &mut outcome => served,
+                () = stop => {
+                    stopping.cancel();
+                    outcome.await
+                }
+            };
+            served.unwrap_or_else(|panicked| Err(panicked.into())).map_err(ServerError::Serve)
+        })
     }
+}
+
+async fn serve(
+    listener: std::net::TcpListener,
+    certificates: Option<Arc<Certificates>>,
+    service: Service,
+    tenure: Tenure,
+    stop: CancellationToken,
+) -> Result<(), Box<dyn Error + Send + Sync>> {
+    listener.set_nonblocking(true)?;
+    let incoming = TcpIncoming::from(TcpListener::from_std(listener)?).with_nodelay(Some(true));
+    // A call that waited for a frozen host must not be answered from what that host remembers.
+    let only_as_leader = move |request: Request<()>| {
+        if tenure.holds() { Ok(request) } else { Err(Status::unavailable("this host does not lead")) }
+    };
+    let service = CloudProviderServer::with_interceptor(service, only_as_leader);
+    let (server, stop) = (transport::Server::builder(), stop.cancelled());
+    let Some(certificates) = certificates else {
+        return Ok(server.serve_with_incoming_shutdown(service, incoming, stop).await?);
+    };
+    let secured = incoming
+        .map(move |connection| handshake(connection, certificates.clone()))
+        .buffer_unordered(HANDSHAKES_AT_ONCE)
+        .filter_map(async |secured| {
+            let secured = secured.inspect_err(|error| debug!(%error, "a gRPC client was not let in"));
+            secured.ok().map(Ok::<_, io::Error>)
+        });
+    Ok(server.serve_with_incoming_shutdown(service, secured, stop).await?)
 }
 
 async fn handshake(

@@ -6,12 +6,16 @@ use std::time::Instant;
 use cloudplug_fleet::{Fleet, GroupView, Instance, InstanceState, NodeGroup, Refusal};
 use cloudplug_model::text::{CODE_BYTES, printable};
 use cloudplug_model::trace::{Span, SpanKind};
-use cloudplug_model::{Failure, FailureKind, Traits};
+use cloudplug_model::{Failure, FailureKind, NodeShape, Traits};
 use prost::Message;
+use tokio::runtime::Handle;
+use tokio_util::task::AbortOnDropHandle;
 use tonic::{Code, Request, Response, Status};
 use tracing::info;
 
-use crate::proto::cloud_provider_server::CloudProvider;
+use crate::encoded::Encoded;
+use crate::generated_server::cloud_provider_server::CloudProvider;
+use crate::memo::{PerGroup, PerVersion};
 use crate::proto::instance_status::State;
 use crate::proto::{self, Empty};
 use crate::{options, pricing, template};
@@ -23,19 +27,22 @@ type Reply<T> = Result<Response<T>, Status>;
 
 pub(crate) struct Service {
     fleet: Arc<Fleet>,
+    /// Where writes run, so that reads do not wait for their work.
+    host: Handle,
+    groups: PerVersion<Encoded>,
+    offers: PerVersion<Arc<[pricing::Offer]>>,
+    nodes: PerGroup<GroupView, Encoded>,
+    templates: PerGroup<NodeShape, Encoded>,
 }
 
 impl Service {
-    pub fn new(fleet: Arc<Fleet>) -> Self {
-        Self { fleet }
-    }
-
-    fn group(&self, id: &str) -> Result<Arc<NodeGroup>, Status> {
-        self.fleet.group(id).ok_or_else(|| unknown(id))
+    pub fn new(fleet: Arc<Fleet>, host: Handle) -> Self {
+        let (groups, offers) = (PerVersion::new(), PerVersion::new());
+        Self { fleet, host, groups, offers, nodes: PerGroup::new(), templates: PerGroup::new() }
     }
 
     fn view(&self, id: &str) -> Result<Arc<GroupView>, Status> {
-        self.group(id)?.view().ok_or_else(|| unknown(id))
+        group(&self.fleet, id)?.view().ok_or_else(|| unknown(id))
     }
 
     /// Of the Providers that have been read. With none, any answer would be a guess that the client keeps.
@@ -54,7 +61,7 @@ impl Service {
         &self,
         method: &'static str,
         id: String,
-        work: impl Future<Output = Result<Empty, Status>>,
+        work: impl Future<Output = Result<Empty, Status>> + Send + 'static,
     ) -> Reply<Empty> {
         self.fleet.note_autoscaler();
         let (began, span) = (Instant::now(), Span::start(method, SpanKind::Server));
@@ -64,34 +71,11 @@ impl Service {
             span.set("cloudplug.provider", group.key().provider.clone());
             span.set("cloudplug.group", group.key().group.clone());
         }
-        let result = span.around(work).await;
+        let result = AbortOnDropHandle::new(self.host.spawn(span.around(work))).await;
+        let result = result.unwrap_or_else(|_| Err(Status::unavailable("the host is stopping")));
         span.conclude(outcome(&result));
         metrics::histogram!("cloudplug_grpc_request_seconds", "method" => method).record(began.elapsed());
         reply(method, result)
-    }
-
-    async fn increase(&self, request: proto::ResizeRequest) -> Result<Empty, Status> {
-        let delta = magnitude(request.delta, 1)?;
-        self.group(&request.id)?.increase(delta).await.map_err(|refusal| refused(&request.id, refusal))?;
-        info!(group = request.id, delta, "accepted an increase");
-        Ok(Empty {})
-    }
-
-    async fn decrease(&self, request: proto::ResizeRequest) -> Result<Empty, Status> {
-        let delta = magnitude(request.delta, -1)?;
-        self.group(&request.id)?.decrease(delta).await.map_err(|refusal| refused(&request.id, refusal))?;
-        info!(group = request.id, delta, "accepted a decrease");
-        Ok(Empty {})
-    }
-
-    async fn delete(&self, request: proto::DeleteNodesRequest) -> Result<Empty, Status> {
-        if let Some(node) = request.nodes.iter().find(|node| node.provider_id.is_empty()) {
-            return Err(refused(&request.id, Refusal::NotAMember(node.name.clone())));
-        }
-        let ids: Vec<_> = request.nodes.into_iter().map(|node| node.provider_id).collect();
-        self.group(&request.id)?.delete(&ids).await.map_err(|refusal| refused(&request.id, refusal))?;
-        info!(group = request.id, instances = ?ids, "accepted a removal");
-        Ok(Empty {})
     }
 }
 
@@ -107,12 +91,14 @@ impl CloudProvider for Service {
         reply("Cleanup", Ok(Empty {}))
     }
 
-    async fn node_groups(&self, _: Request<Empty>) -> Reply<proto::NodeGroupsResponse> {
-        let views = self.fleet.groups().into_iter().filter_map(|group| group.view());
-        reply(
-            "NodeGroups",
-            Ok(proto::NodeGroupsResponse { node_groups: views.map(|view| describe(&view)).collect() }),
-        )
+    async fn node_groups(&self, _: Request<Empty>) -> Reply<Encoded> {
+        let encode = || {
+            let views = self.fleet.groups().into_iter().filter_map(|group| group.view());
+            Encoded::of(&proto::NodeGroupsResponse {
+                node_groups: views.map(|view| describe(&view)).collect(),
+            })
+        };
+        reply("NodeGroups", Ok(self.groups.get(&self.fleet, encode)))
     }
 
     async fn node_group_for_node(
@@ -150,7 +136,8 @@ impl CloudProvider for Service {
         &self,
         request: Request<proto::PodPriceRequest>,
     ) -> Reply<proto::PriceResponse> {
-        let price = pricing::of_pod(&self.fleet, request.into_inner());
+        let offers = self.offers.get(&self.fleet, || pricing::offers(&self.fleet));
+        let price = pricing::of_pod(&offers, request.into_inner());
         reply("PricingPodPrice", price.map(|price| proto::PriceResponse { price }))
     }
 
@@ -169,7 +156,7 @@ impl CloudProvider for Service {
         self.change(
             "NodeGroupIncreaseSize",
             request.get_ref().id.clone(),
-            self.increase(request.into_inner()),
+            increase(self.fleet.clone(), request.into_inner()),
         )
         .await
     }
@@ -178,37 +165,43 @@ impl CloudProvider for Service {
         self.change(
             "NodeGroupDecreaseTargetSize",
             request.get_ref().id.clone(),
-            self.decrease(request.into_inner()),
+            decrease(self.fleet.clone(), request.into_inner()),
         )
         .await
     }
 
     async fn node_group_delete_nodes(&self, request: Request<proto::DeleteNodesRequest>) -> Reply<Empty> {
-        self.change("NodeGroupDeleteNodes", request.get_ref().id.clone(), self.delete(request.into_inner()))
-            .await
+        self.change(
+            "NodeGroupDeleteNodes",
+            request.get_ref().id.clone(),
+            delete(self.fleet.clone(), request.into_inner()),
+        )
+        .await
     }
 
-    async fn node_group_nodes(&self, request: Request<proto::GroupRequest>) -> Reply<proto::NodesResponse> {
-        let instances =
-            self.view(&request.get_ref().id).map(|view| view.instances.iter().map(instance).collect());
-        reply("NodeGroupNodes", instances.map(|instances| proto::NodesResponse { instances }))
+    async fn node_group_nodes(&self, request: Request<proto::GroupRequest>) -> Reply<Encoded> {
+        let id = &request.get_ref().id;
+        let nodes = self.view(id).map(|view| {
+            let instances = view.instances.iter().map(instance);
+            self.nodes
+                .get(id, &view, || Encoded::of(&proto::NodesResponse { instances: instances.collect() }))
+        });
+        reply("NodeGroupNodes", nodes)
     }
 
-    async fn node_group_template_node_info(
-        &self,
-        request: Request<proto::GroupRequest>,
-    ) -> Reply<proto::TemplateResponse> {
-        let node = self.view(&request.get_ref().id).and_then(|view| match &view.template {
-            Ok(shape) => Ok(template::node(&view.key, shape).encode_to_vec()),
+    async fn node_group_template_node_info(&self, request: Request<proto::GroupRequest>) -> Reply<Encoded> {
+        let id = &request.get_ref().id;
+        let template = self.view(id).and_then(|view| match &view.template {
+            Ok(shape) => Ok(self.templates.get(id, shape, || {
+                let node = template::node(&view.key, shape).encode_to_vec();
+                Encoded::of(&proto::TemplateResponse { kube_node: node.clone(), node })
+            })),
             // Any other code makes releases before 1.31.5 abort their loop for every group.
             Err(failure) => {
                 Err(Status::unimplemented(format!("node group {} has no template: {failure}", view.key)))
             }
         });
-        reply(
-            "NodeGroupTemplateNodeInfo",
-            node.map(|node| proto::TemplateResponse { kube_node: node.clone(), node }),
-        )
+        reply("NodeGroupTemplateNodeInfo", template)
     }
 
     async fn node_group_get_options(
@@ -219,6 +212,34 @@ impl CloudProvider for Service {
         let options = self.view(&id).map(|view| options::merge(defaults, &view.group.options));
         reply("NodeGroupGetOptions", options.map(|options| proto::OptionsResponse { options }))
     }
+}
+
+async fn increase(fleet: Arc<Fleet>, request: proto::ResizeRequest) -> Result<Empty, Status> {
+    let delta = magnitude(request.delta, 1)?;
+    group(&fleet, &request.id)?.increase(delta).await.map_err(|refusal| refused(&request.id, refusal))?;
+    info!(group = request.id, delta, "accepted an increase");
+    Ok(Empty {})
+}
+
+async fn decrease(fleet: Arc<Fleet>, request: proto::ResizeRequest) -> Result<Empty, Status> {
+    let delta = magnitude(request.delta, -1)?;
+    group(&fleet, &request.id)?.decrease(delta).await.map_err(|refusal| refused(&request.id, refusal))?;
+    info!(group = request.id, delta, "accepted a decrease");
+    Ok(Empty {})
+}
+
+async fn delete(fleet: Arc<Fleet>, request: proto::DeleteNodesRequest) -> Result<Empty, Status> {
+    if let Some(node) = request.nodes.iter().find(|node| node.provider_id.is_empty()) {
+        return Err(refused(&request.id, Refusal::NotAMember(node.name.clone())));
+    }
+    let ids: Vec<_> = request.nodes.into_iter().map(|node| node.provider_id).collect();
+    group(&fleet, &request.id)?.delete(&ids).await.map_err(|refusal| refused(&request.id, refusal))?;
+    info!(group = request.id, instances = ?ids, "accepted a removal");
+    Ok(Empty {})
+}
+
+fn group(fleet: &Fleet, id: &str) -> Result<Arc<NodeGroup>, Status> {
+    fleet.group(id).ok_or_else(|| unknown(id))
 }
 
 fn outcome<T>(result: &Result<T, Status>) -> &'static str {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::SystemTime;
 
 use cloudplug_model::{Cloud, Journal};
@@ -33,6 +34,7 @@ impl Fleet {
         self.remove_provider(name);
         let provider = Provider::start(name, self.registry.clone(), cloud, settings);
         self.providers.write().insert(name.to_owned(), provider.clone());
+        self.registry.announce(Change::Provider(name.to_owned()));
         provider
     }
 
@@ -41,6 +43,7 @@ impl Fleet {
         let removed = self.providers.write().remove(name);
         if let Some(provider) = removed {
             provider.close();
+            self.registry.announce(Change::Provider(name.to_owned()));
         }
     }
 
@@ -110,6 +113,11 @@ impl Fleet {
 
     pub fn autoscaler_seen_at(&self) -> Option<SystemTime> {
         *self.autoscaler_seen_at.read()
+    }
+
+    /// Rises once a change to any view or catalog shows. What is read after it is at least that new.
+    pub fn version(&self) -> u64 {
+        self.registry.version.load(Ordering::SeqCst)
     }
 
     pub fn changes(&self) -> broadcast::Receiver<Change> {

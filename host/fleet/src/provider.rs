@@ -87,7 +87,7 @@ impl Provider {
 
     pub(crate) fn close(&self) {
         self.closed.cancel();
-        self.groups().iter().for_each(|group| group.retire());
+        self.groups.read().values().for_each(|group| group.retire());
         // They refer back to the link, and would keep it and its plugin alive.
         self.link.built.write().clear();
     }
@@ -270,6 +270,7 @@ impl Provider {
             group: listing.as_ref().map(|_| listed.get(name).copied().cloned()).map_err(Failure::clone),
             revision,
             stamp,
+            groups: listed.len(),
         };
         let mut groups = self.groups.write();
         groups.retain(|_, group| !group.is_retired());

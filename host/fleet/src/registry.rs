@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use cloudplug_model::{Failure, FailureKind, GroupKey, Journal, Outcome};
 use tokio::sync::{Notify, broadcast};
@@ -29,6 +30,8 @@ pub(crate) struct Registry {
     /// The group of each instance id.
     pub owners: RwLock<HashMap<String, Arc<GroupKey>>>,
     pub changes: broadcast::Sender<Change>,
+    /// How many changes have been announced.
+    pub version: AtomicU64,
     /// Writes on their way to a cloud. Once it is closed, no more are sent.
     pub sending: TaskTracker,
 }
@@ -41,6 +44,7 @@ impl Registry {
             nodes_changed: Notify::new(),
             owners: RwLock::default(),
             changes: broadcast::Sender::new(8192),
+            version: AtomicU64::new(0),
             sending: TaskTracker::new(),
         }
     }
@@ -55,6 +59,7 @@ impl Registry {
     }
 
     pub fn announce(&self, change: Change) {
+        self.version.fetch_add(1, Ordering::SeqCst);
         // Having no listener is fine.
         let _ = self.changes.send(change);
     }

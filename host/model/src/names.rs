@@ -12,8 +12,8 @@ pub const OF_THE_MACHINE: [&str; 6] = [ARCH, CAPACITY_TYPE, INSTANCE_TYPE, OS, R
 
 /// Also the rule for the keys of annotations and taints, and for the names of resources.
 pub fn is_label_key(text: &str) -> bool {
-    match text.split_once('/') {
-        Some((prefix, name)) => is_subdomain(prefix) && is_label_word(name),
+    match text.bytes().position(|byte| byte == b'/') {
+        Some(slash) => is_subdomain(&text[..slash]) && is_label_word(&text[slash + 1..]),
         None => is_label_word(text),
     }
 }
@@ -23,18 +23,18 @@ pub fn is_label_value(text: &str) -> bool {
 }
 
 fn is_label_word(text: &str) -> bool {
-    text.len() <= 63 && is_word(text, |byte| byte.is_ascii_alphanumeric(), b"-_.")
+    text.len() <= 63 && is_word(text.as_bytes(), |byte| byte.is_ascii_alphanumeric(), b"-_.")
 }
 
 /// The rule for the names of most objects.
 pub fn is_subdomain(text: &str) -> bool {
     let is_plain = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit();
-    text.len() <= 253 && text.split('.').all(|part| is_word(part, is_plain, b"-"))
+    text.len() <= 253 && text.as_bytes().split(|byte| *byte == b'.').all(|part| is_word(part, is_plain, b"-"))
 }
 
 /// Plain characters, with `inner` ones allowed between them.
-fn is_word(text: &str, is_plain: impl Fn(u8) -> bool, inner: &[u8]) -> bool {
-    text.bytes().next().is_some_and(&is_plain)
-        && text.bytes().next_back().is_some_and(&is_plain)
-        && text.bytes().all(|byte| is_plain(byte) || inner.contains(&byte))
+fn is_word(text: &[u8], is_plain: impl Fn(u8) -> bool, inner: &[u8]) -> bool {
+    text.first().copied().is_some_and(&is_plain)
+        && text.last().copied().is_some_and(&is_plain)
+        && text.iter().all(|byte| is_plain(*byte) || inner.contains(byte))
 }

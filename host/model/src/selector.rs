@@ -1,6 +1,6 @@
 //! The label selectors that plugins give: `key`, `!key`, `key=value` and `key!=value`, joined by commas.
 
-use crate::{Failure, FailureKind, Outcome, Pairs};
+use crate::{Failure, FailureKind, Outcome};
 
 pub struct Selector(Vec<Term>);
 
@@ -21,10 +21,11 @@ impl Selector {
         })
     }
 
-    pub fn matches(&self, labels: &Pairs) -> bool {
+    /// `label` looks a key up.
+    pub fn matches<L: AsRef<str>>(&self, label: impl Fn(&str) -> Option<L>) -> bool {
         self.0.iter().all(|Term { key, value, negated }| {
             let found =
-                labels.get(key).is_some_and(|found| value.as_ref().is_none_or(|value| value == found));
+                label(key).is_some_and(|found| value.as_ref().is_none_or(|value| value == found.as_ref()));
             found != *negated
         })
     }
@@ -51,7 +52,7 @@ mod tests {
 
     #[test]
     fn matches_as_kubernetes_does() {
-        let labels = [("a.io/pool".to_owned(), "gpu".to_owned())].into();
+        let label = |key: &str| (key == "a.io/pool").then_some("gpu");
         for (text, expected) in [
             ("", true),
             ("a.io/pool", true),
@@ -61,7 +62,7 @@ mod tests {
             ("a.io/pool=gpu,zone", false),
             ("!a.io/pool", false),
         ] {
-            assert_eq!(Selector::parse(text).unwrap().matches(&labels), expected, "{text}");
+            assert_eq!(Selector::parse(text).unwrap().matches(label), expected, "{text}");
         }
     }
 

@@ -9,6 +9,11 @@ pub(crate) const TRANSFER_BYTES: usize = 32 << 20;
 pub(crate) const RANDOM_BYTES: u32 = 64 << 10;
 /// Streams, pollables and other WASI resources that are open at once.
 pub(crate) const HANDLES: usize = 1024;
+/// Python makes one for each native library.
+pub(crate) const INSTANCES: u32 = 128;
+pub(crate) const TABLES: u32 = 32;
+/// Even an empty one reserves gigabytes of address space.
+pub(crate) const MEMORIES: u32 = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum Exceeded {
@@ -112,17 +117,15 @@ impl ResourceLimiter for Memory {
         self.grow(from, to, maximum, size_of::<usize>())
     }
 
-    /// Python makes one for each native library.
     fn instances(&self) -> usize {
-        128
+        INSTANCES as usize
     }
 
     fn tables(&self) -> usize {
-        32
+        TABLES as usize
     }
 
-    /// Even an empty one reserves gigabytes of address space.
     fn memories(&self) -> usize {
-        8
+        MEMORIES as usize
     }
 }

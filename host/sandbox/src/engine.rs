@@ -4,26 +4,69 @@ use std::num::NonZeroUsize;
 use std::thread;
 use std::time::Duration;
 
-use wasmtime::{Config, Engine, WasmBacktraceDetails};
+use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, WasmBacktraceDetails};
 
 use crate::SandboxError;
+use crate::budget::{INSTANCES, MEMORIES, TABLES};
 
 /// How long a plugin runs before it must let other tasks have the thread.
 const TICK: Duration = Duration::from_millis(10);
 
-/// Compiled code loads only into an engine that is set up like its compiler's, so both call this.
-///
-/// Instances are allocated on demand. A pool would save a fraction of a millisecond on calls that wait
-/// for a cloud, but its slots are sized in advance and shared, so one Provider could use up another's.
+/// Calls at once, over all Providers. The pool has room for each to use all that its budget allows, so
+/// no plugin can take another's share.
+pub(crate) const CALLS: u32 = 256;
+/// What an idle slot of the pool may keep, so that the next call need not fault it in again.
+const WARM_SLOTS: u32 = 8;
+const WARM_BYTES: usize = 2 << 20;
+/// The most that Wasm's validator allows a module, so that the budget speaks first.
+const PER_MODULE: u32 = 100;
+const TABLE_ELEMENTS: usize = 10_000_000;
+
+/// For the compiler. Compiled code loads only into an engine that is set up like this one.
 pub fn engine() -> Result<Engine, SandboxError> {
+    Engine::new(&config()).map_err(SandboxError::engine)
+}
+
+/// Takes instances from a pool, which reserves terabytes of address space and no memory.
+pub(crate) fn pooled() -> Result<Engine, SandboxError> {
+    Engine::new(config().allocation_strategy(pool())).or_else(|error| {
+        tracing::warn!(%error, "this system has no room for a pool of instances, so calls will be slower");
+        engine()
+    })
+}
+
+fn config() -> Config {
     let mut config = Config::new();
     config
         .epoch_interruption(true)
         .max_wasm_stack(1 << 20)
         .async_stack_size(3 << 20)
+        // Stacks name functions and not offsets, and the map would be a third of the compiled code.
+        .generate_address_map(false)
         .wasm_backtrace_max_frames(NonZeroUsize::new(24))
         .wasm_backtrace_details(WasmBacktraceDetails::Disable);
-    Engine::new(&config).map_err(SandboxError::engine)
+    config
+}
+
+fn pool() -> PoolingAllocationConfig {
+    // Where Linux cannot say which pages were written, clearing them all would cost more than it saves.
+    let warm_bytes = if PoolingAllocationConfig::is_pagemap_scan_available() { WARM_BYTES } else { 0 };
+    let mut pool = PoolingAllocationConfig::new();
+    pool.total_component_instances(CALLS)
+        .total_stacks(CALLS)
+        .total_core_instances(CALLS * INSTANCES)
+        .total_memories(CALLS * MEMORIES)
+        .total_tables(CALLS * TABLES)
+        .max_memories_per_module(PER_MODULE)
+        .max_tables_per_module(PER_MODULE)
+        .table_elements(TABLE_ELEMENTS)
+        .max_core_instance_size(64 << 20)
+        .max_component_instance_size(64 << 20)
+        .max_unused_warm_slots(WARM_SLOTS)
+        .pagemap_scan(Enabled::Auto)
+        .linear_memory_keep_resident(warm_bytes)
+        .table_keep_resident(warm_bytes);
+    pool
 }
 
 /// Ticks until the engine is gone. It has its own thread, since plugins may be holding all of tokio's.

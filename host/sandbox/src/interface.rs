@@ -1,7 +1,10 @@
 //! Matches a component's imports and exports with the host's.
 
+use std::sync::Arc;
+
 use cloudplug_model::Abilities;
 use cloudplug_model::text::printable;
+use tokio::sync::Semaphore;
 use wasmtime::Store;
 use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{Component, Instance, InstancePre, Linker};
@@ -19,6 +22,8 @@ const WASI: [&str; 6] =
 /// A component that is ready to be instantiated, and where its functions are.
 pub(crate) struct Linked {
     pub(crate) pre: InstancePre<State>,
+    /// An instance needs one of these places for as long as it lives.
+    pub(crate) pool: Arc<Semaphore>,
     pub(crate) plugin: plugin::GuestIndices,
     pub(crate) groups: Option<groups::GuestIndices>,
     pub(crate) catalog: Option<catalog::GuestIndices>,
@@ -27,7 +32,11 @@ pub(crate) struct Linked {
 }
 
 impl Linked {
-    pub(crate) fn new(linker: &Linker<State>, component: &Component) -> Result<Self, SandboxError> {
+    pub(crate) fn new(
+        linker: &Linker<State>,
+        component: &Component,
+        pool: Arc<Semaphore>,
+    ) -> Result<Self, SandboxError> {
         let (engine, signature) = (component.engine(), component.component_type());
         for (name, _) in signature.exports(engine) {
             Name::parse(name).check_version("exports")?;
@@ -61,6 +70,7 @@ impl Linked {
                     .transpose()?,
                 machines: exports("machines").then(|| machines::GuestIndices::new(&pre)).transpose()?,
                 pre,
+                pool,
             })
         };
         link().map_err(mismatch)

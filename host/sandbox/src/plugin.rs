@@ -6,6 +6,7 @@ use std::sync::Arc;
 use cloudplug_model::{Abilities, Cloud, Cluster, Http, Info, Limits};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
+use tokio::sync::Semaphore;
 use wasmtime::Engine;
 use wasmtime::component::{Component, Linker};
 
@@ -23,6 +24,7 @@ const DESCRIBE_MEMORY: u64 = 512 << 20;
 /// The engine and the host's functions. One serves the whole process.
 pub struct Sandbox {
     linker: Linker<State>,
+    pool: Arc<Semaphore>,
 }
 
 /// A component that fits the interface. Clones share it, and any number of Providers can configure it.
@@ -50,9 +52,10 @@ pub struct Setup {
 impl Sandbox {
     /// Starts a thread that lives as long as the engine does.
     pub fn new() -> Result<Self, SandboxError> {
-        let engine = engine::engine()?;
+        let engine = engine::pooled()?;
         engine::start_ticker(&engine)?;
-        Ok(Self { linker: imports::linker(&engine).map_err(SandboxError::engine)? })
+        let linker = imports::linker(&engine).map_err(SandboxError::engine)?;
+        Ok(Self { linker, pool: Arc::new(Semaphore::new(engine::CALLS as usize)) })
     }
 
     pub fn engine(&self) -> &Engine {
@@ -61,7 +64,7 @@ impl Sandbox {
 
     /// Checks the component's imports and exports, and asks it to describe itself.
     pub async fn link(&self, component: &Component) -> Result<Plugin, SandboxError> {
-        let linked = Linked::new(&self.linker, component)?;
+        let linked = Linked::new(&self.linker, component, self.pool.clone())?;
         let info = self.describe(&linked).await?;
         let schema = |field, text| {
             Schema::compile(text)
@@ -86,6 +89,7 @@ impl Sandbox {
             http: Arc::new(Ungranted),
             cluster: Arc::new(Ungranted),
         };
+        let _place = self.pool.acquire().await;
         let mut store = State::store(self.engine(), setup.into_environment(), Function::read("describe"));
         let clock = store.data().clock.clone();
         let work = async {

@@ -67,7 +67,7 @@ impl Revision {
 
     async fn wait_for_slot(&self, function: Function) -> Slot<'_> {
         let queued = Instant::now();
-        let slot = self.slots.take(function.access).await;
+        let slot = self.slots.take(function.access, &self.linked.pool).await;
         metrics::histogram!("cloudplug_plugin_wait_seconds", "provider" => self.environment.provider.clone())
             .record(queued.elapsed());
         slot

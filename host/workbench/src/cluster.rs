@@ -88,7 +88,7 @@ impl Cluster for MemoryCluster {
         });
         let may_read =
             |node: &ClusterNode| self.require(ClusterRight::ReadNode { owned: node.owned }).is_ok();
-        Ok(nodes.filter(|node| may_read(node) && selector.matches(&node.labels)).collect())
+        Ok(nodes.filter(|node| may_read(node) && selector.matches(|key| node.labels.get(key))).collect())
     }
 
     async fn get_node(&self, name: &str) -> Outcome<String> {

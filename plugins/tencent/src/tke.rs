@@ -7,9 +7,10 @@ use cloudplug_sdk::{Failure, Outcome, memo};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::api::{Api, BATCH, Listed, Paged, Service, TKE, incomplete, nullable};
+use crate::api::{Api, BATCH, Listed, Paged, Service, TKE, filter, incomplete, nullable};
 
 const NETWORK_TTL: Duration = Duration::from_secs(10 * 60);
+const POOL_ID_TTL: Duration = Duration::from_secs(24 * 3600);
 
 /// How the cluster gives addresses to pods.
 #[derive(Hash, Serialize, Deserialize)]
@@ -122,14 +123,11 @@ impl Pool {
                 && only.is_none_or(|only| only == id)
                 && configured.is_none_or(|ids| ids.contains(id))
         };
-        let answer = api.list::<Self>(&json!({"ClusterId": api.config.cluster_id}))?;
-        if answer.total_count.is_some_and(|total| total > answer.items.len()) {
-            return Err(incomplete(Self::ACTION, "entry for some pools").with_request_id(answer.request_id));
-        }
-        if answer.items.is_empty() {
-            Network::read(api)?;
-        }
-        let mut pools: BTreeMap<_, _> = (answer.items.into_iter())
+        let listed = match only.map(|id| Self::as_last_seen(api, id)).transpose()?.flatten() {
+            Some(pool) => vec![pool],
+            None => Self::all(api)?,
+        };
+        let mut pools: BTreeMap<_, _> = (listed.into_iter())
             .filter(|pool| wanted(&pool.group_id) && pool.life_state != "deleted")
             .map(|pool| (pool.group_id.clone(), pool))
             .collect();
@@ -147,6 +145,29 @@ impl Pool {
             }
         }
         Ok(pools)
+    }
+
+    fn all(api: &Api) -> Outcome<Vec<Self>> {
+        let answer = api.list::<Self>(&json!({"ClusterId": api.config.cluster_id}))?;
+        if answer.total_count.is_some_and(|total| total > answer.items.len()) {
+            return Err(incomplete(Self::ACTION, "entry for some pools").with_request_id(answer.request_id));
+        }
+        if answer.items.is_empty() {
+            Network::read(api)?;
+        }
+        for pool in &answer.items {
+            memo::put(&api.key(&pool.group_id), &pool.node_pool_id, POOL_ID_TTL);
+        }
+        Ok(answer.items)
+    }
+
+    /// Asks for the one pool that had this scaling group, since no filter takes a group's ID. None proves nothing.
+    fn as_last_seen(api: &Api, group_id: &str) -> Outcome<Option<Self>> {
+        let Some(pool_id) = memo::get::<String>(&api.key(group_id)) else { return Ok(None) };
+        let mut body = filter("NodePoolsId", &[&pool_id]);
+        body["ClusterId"] = json!(api.config.cluster_id);
+        let mut pools = api.list::<Self>(&body)?.items.into_iter();
+        Ok(pools.find(|pool| pool.group_id == group_id && pool.life_state != "deleted"))
     }
 
     pub fn is_changing(&self) -> bool {

@@ -47,8 +47,8 @@ pub const SELECTOR: Target =
 fn selector(text: &str) -> bool {
     let Ok(whole) = Selector::parse(text) else { return false };
     let labels = Pairs::from([("a".into(), "b".into()), ("c".into(), String::new())]);
-    let each = text.split(',').all(|term| Selector::parse(term).unwrap().matches(&labels));
-    assert_eq!(whole.matches(&labels), each);
+    let each = text.split(',').all(|term| Selector::parse(term).unwrap().matches(|key| labels.get(key)));
+    assert_eq!(whole.matches(|key| labels.get(key)), each);
     true
 }
 

@@ -1,4 +1,5 @@
 use cloudplug_plugin_tencent::Tencent;
+use cloudplug_sdk::http::Response;
 use cloudplug_sdk::{Catalog, FailureKind, Groups, MachineState, Placement, Plugin};
 use cloudplug_sim::tencent::{ZONES, switch};
 use cloudplug_sim::{GroupSpec, Stage};
@@ -17,6 +18,25 @@ fn a_missing_setting_is_named() {
     let rig = rig();
     rig.host.set_config(json!({"region": "ap-guangzhou", "clusterId": "cls-1a2b3c4d"}));
     assert!(Tencent::probe().unwrap_err().message.contains("regionLabel"));
+}
+
+#[test]
+fn one_group_is_read_without_listing_every_pool_unless_its_pool_does_not_answer() {
+    let rig = rig();
+    let group = rig.add(rig.small(0), json!({}));
+    let whole_listings = || {
+        rig.clear_calls();
+        assert_eq!(Tencent::get_group(&group.id).as_ref(), Ok(&group));
+        let calls =
+            rig.calls().into_iter().filter(|it| it.action.as_deref() == Some("DescribeClusterNodePools"));
+        calls.filter(|call| !call.body.contains("NodePoolsId")).count()
+    };
+    assert_eq!(whole_listings(), 0);
+    rig.host.handle(|request| {
+        let nothing = json!({"Response": {"NodePoolSet": [], "TotalCount": 0}});
+        (request.json()["Filters"][0]["Name"] == "NodePoolsId").then(|| Ok(Response::of(200, nothing)))
+    });
+    assert_eq!(whole_listings(), 1);
 }
 
 #[test]

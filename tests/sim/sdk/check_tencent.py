@@ -170,6 +170,10 @@ class Tencent(Case):
         [cluster] = call("tke", "DescribeClusters", ClusterIds=[CONFIG["clusterId"]]).Clusters
         self.assertEqual(json.loads(cluster.Property)["NetworkType"], "GR")
         [pool] = call("tke", "DescribeClusterNodePools", **CLUSTER).NodePoolSet
+        for pool_id, count in [(pool.NodePoolId, 1), ("np-00000000", 0)]:
+            filters = [{"Name": "NodePoolsId", "Values": [pool_id]}]
+            found = call("tke", "DescribeClusterNodePools", Filters=filters, **CLUSTER)
+            self.assertEqual(found.TotalCount, count)
         self.assertEqual(
             (pool.AutoscalingGroupId, pool.Labels[0].Name, pool.Taints[0].Value), (group, "team", None)
         )

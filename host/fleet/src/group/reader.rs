@@ -16,6 +16,10 @@ use crate::link::{Link, Revision, held_until};
 /// In refresh intervals: how old the members and the template of an unchanged group may get.
 const MEMBERS_AGE: u32 = 10;
 const TEMPLATE_AGE: u32 = 60;
+/// Members that all have Ready Nodes may get older, since the Nodes would show a change: by one
+/// [`MEMBERS_AGE`] for each so many groups of the Provider, up to the most.
+const GROUPS_PER_AGE: usize = 25;
+const MOST_AGES: usize = 4;
 /// A group that is changing is read this many times in one refresh interval.
 const BUSY_READS: u32 = 10;
 
@@ -26,6 +30,8 @@ pub(crate) struct Sighting {
     pub revision: Revision,
     /// From before the listing began.
     pub stamp: u64,
+    /// How many groups it showed.
+    pub groups: usize,
 }
 
 pub(super) struct Reader {
@@ -50,7 +56,7 @@ pub(super) struct Reader {
     failed: bool,
     /// The latest read said that the group does not exist.
     pub gone: bool,
-    members_expire: Instant,
+    members_age: Duration,
     next_busy_read: Instant,
     backoff: Backoff,
     /// The hints that the template was read for, and when it expires.
@@ -74,7 +80,7 @@ impl Reader {
             target_since: None,
             failed: false,
             gone: false,
-            members_expire: now,
+            members_age: Duration::ZERO,
             next_busy_read: now,
             backoff: Backoff::default(),
             template: None,
@@ -135,7 +141,7 @@ impl Reader {
         if sighting.revision != self.revision {
             (self.revision, self.pardon) =
                 (sighting.revision, sighting.revision.forced && self.seen.is_some());
-            (self.members_expire, self.template) = (Instant::now(), None);
+            (self.members_age, self.template) = (Duration::ZERO, None);
         }
         let Some(group) = listed else {
             store.update(|state, _| (state.listed, state.stale) = (false, Some(unlisted()))).await;
@@ -145,9 +151,8 @@ impl Reader {
 
         let current = sighting.stamp > self.contact || self.seen.is_none();
         let unchanged = self.seen.as_ref().is_some_and(|seen| seen.group == group);
-        let aged = Instant::now() >= self.members_expire;
         let readable = !self.failed;
-        store
+        let vouched_for = store
             .update(|state, _| {
                 state.listed = true;
                 if readable {
@@ -155,8 +160,11 @@ impl Reader {
                     state.read_at =
                         state.read_at.map(|at| if current && unchanged { SystemTime::now() } else { at });
                 }
+                readable && state.has_only_ready_nodes()
             })
             .await;
+        let ages = if vouched_for { (sighting.groups / GROUPS_PER_AGE).clamp(1, MOST_AGES) } else { 1 };
+        let aged = self.read_at.elapsed() >= self.members_age * ages as u32;
         if aged || (current && !unchanged) {
             self.group.read_wanted.store(true, Ordering::SeqCst);
             self.read_in_background(current.then_some(group)).await;
@@ -196,7 +204,7 @@ impl Reader {
                     self.seen.as_ref().is_some_and(|last| last.group.target_size == seen.group.target_size);
                 self.target_since = self.target_since.filter(|_| same).or(Some(Instant::now()));
                 (self.seen, self.read_at, self.pardon) = (Some(seen.clone()), began, false);
-                self.members_expire = began + jittered(interval * MEMBERS_AGE);
+                self.members_age = jittered(interval * MEMBERS_AGE);
             }
             Err(failure) => {
                 warn!(kind = failure.kind.as_str(), %failure, "cannot read the group");

@@ -116,6 +116,13 @@ impl State {
         Queue { causes: vec![cause.into()], ..self.queue() }
     }
 
+    /// Every slot has a machine, and every machine a Ready Node.
+    pub fn has_only_ready_nodes(&self) -> bool {
+        let ready = self.roster.nodes.values().filter(|node| node.ready).count();
+        self.roster.lost.is_empty()
+            && [self.seen.members.len(), self.seen.group.target_size as usize] == [ready; 2]
+    }
+
     pub fn refused_count(&self) -> u32 {
         self.refused.as_ref().map_or(0, |refused| refused.count)
     }

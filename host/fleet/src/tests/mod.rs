@@ -7,4 +7,5 @@ mod machines;
 mod recovery;
 mod rig;
 mod safety;
+mod scale;
 mod simulation;

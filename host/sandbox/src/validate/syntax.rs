@@ -42,8 +42,9 @@ pub(super) fn at_most<T>(what: &str, list: Vec<T>, limit: usize) -> Checked<Vec<
 }
 
 pub(super) fn distinct<'a>(what: &str, texts: impl IntoIterator<Item = &'a String>) -> Checked<()> {
-    let mut seen = HashSet::new();
-    match texts.into_iter().find(|text| !seen.insert(*text)) {
+    let mut texts = texts.into_iter();
+    let mut seen = HashSet::with_capacity(texts.size_hint().0);
+    match texts.find(|text| !seen.insert(*text)) {
         Some(text) => Err(format!("{what} {} appears twice", quote(text))),
         None => Ok(()),
     }

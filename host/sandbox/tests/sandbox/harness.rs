@@ -39,12 +39,13 @@ impl io::Write for LogWriter {
 
 pub async fn unruly_plugin() -> &'static Plugin {
     static PLUGIN: OnceCell<Plugin> = OnceCell::const_new();
-    let link = || async {
-        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../target/plugins/unruly.wasm");
-        let component = Component::from_file(SANDBOX.engine(), path).expect("./dev test builds this guest");
-        SANDBOX.link(&component).await.unwrap()
-    };
-    PLUGIN.get_or_init(link).await
+    PLUGIN.get_or_init(|| link_unruly(&SANDBOX)).await
+}
+
+pub async fn link_unruly(sandbox: &Sandbox) -> Plugin {
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../target/plugins/unruly.wasm");
+    let component = Component::from_file(sandbox.engine(), path).expect("./dev test builds this guest");
+    sandbox.link(&component).await.unwrap()
 }
 
 /// A Provider with a name of its own, so that its log and metrics can be told apart.

@@ -1,15 +1,18 @@
 //! Each limit, from inside and from beyond.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use cloudplug_model::FailureKind::{Invalid, Transient};
 use cloudplug_model::{Access, Group, Limits, Outcome};
+use cloudplug_sandbox::Sandbox;
 use futures::future::join_all;
 use serde_json::{Value, json};
 
-use crate::harness::{assert_fails, assert_says, limited, list_groups, unruly, workers};
+use crate::harness::{assert_fails, assert_says, limited, link_unruly, list_groups, setup, unruly, workers};
 use crate::tiny::Tiny;
+use crate::world::World;
 
 const MIB: u64 = 1 << 20;
 
@@ -159,6 +162,38 @@ async fn calls_at_once_are_limited_and_queueing_costs_them_no_time() {
         outcome.unwrap();
     }
     assert_eq!(provider.world.most_at_once.load(SeqCst), 8);
+}
+
+#[tokio::test(start_paused = true)]
+async fn calls_beyond_the_pool_wait_and_do_not_fail() {
+    let (plugin, world) = (link_unruly(&Sandbox::new().unwrap()).await, Arc::new(World::default()));
+    let config = json!({"mode": "get", "url": "slow/50", "count": 1});
+    let provider = |_| plugin.configure(setup(config.clone(), Limits::default(), &world)).unwrap();
+    let providers = Vec::from_iter((0..50).map(provider));
+    let calls = providers.iter().flat_map(|cloud| (0..6).map(|_| cloud.list_groups()));
+    assert!(join_all(calls).await.iter().all(Result::is_ok));
+    assert_eq!(world.most_at_once.load(SeqCst), 256);
+}
+
+#[tokio::test]
+async fn a_call_finds_nothing_that_an_earlier_one_wrote() {
+    // Within and beyond what the pool keeps resident.
+    let probe = "(drop (memory.grow (i32.const 100)))".to_owned()
+        + &[60_000, 1_000_000, 6_000_000].map(|address| {
+            format!(
+                "(if (i32.load (i32.const {address})) (then unreachable)) (i32.store (i32.const {address}) (i32.const 1))"
+            )
+        })
+        .concat();
+    let plugin = Tiny { probe: &probe, ..Tiny::PLAIN }.link().await.unwrap();
+    for _ in 0..20 {
+        plugin
+            .configure(setup(Value::Null, Limits::default(), &Arc::default()))
+            .unwrap()
+            .probe()
+            .await
+            .unwrap();
+    }
 }
 
 #[tokio::test(start_paused = true)]

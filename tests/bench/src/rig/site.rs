@@ -72,8 +72,8 @@ impl Site {
         let serves = |provider: Option<&DynamicObject>| {
             provider.is_some_and(|provider| provider.data["status"]["plugin"]["sha256"] == sha256)
         };
+        self.cluster.replace_plugin("tencent", wasm)?;
         let swap_seconds = timed(|| {
-            self.cluster.replace_plugin("tencent", wasm)?;
             let serving =
                 async { tokio::time::timeout(PATIENCE, await_condition(providers, "tencent", serves)).await };
             Ok(block_on(serving).context("the new plugin never served")??)

@@ -68,7 +68,7 @@ fn measure(
 
 fn idle_hour(sandboxed: &Sandboxed, cloud: &SimulatedCloud, connected: bool) -> Result<f64> {
     let http = Arc::new(Instantaneous { live: cloud::egress(cloud)?, requests: AtomicUsize::new(0) });
-    // With one call at a time and one seed, both hours draw the same jitter for the same reads.
+    // With one call at a time, both hours draw the same jitter for the same reads.
     let limits = Limits { concurrent_calls: 1, ..Limits::default() };
     let config = cloud::provider_spec(cloud)["config"].take();
     let plugin = sandboxed.load(&plugins::shipped(cloud.name())?, config, http.clone(), limits)?;
@@ -132,7 +132,8 @@ struct Instantaneous {
 #[async_trait]
 impl Http for Instantaneous {
     async fn send(&self, request: HttpRequest, caller: &dyn Caller) -> Outcome<HttpResponse> {
-        self.requests.fetch_add(1, Ordering::SeqCst);
+        // The jitter that follows then depends on nothing but the requests so far.
+        fastrand::seed(self.requests.fetch_add(1, Ordering::SeqCst) as u64);
         let sent =
             std::thread::scope(|scope| scope.spawn(|| block_on(self.live.send(request, caller))).join());
         sent.unwrap_or_else(|_| Err(Failure::new(FailureKind::Transient, "", "the request panicked")))

@@ -62,7 +62,9 @@ pub fn pools(body: &mut Body, account: &Account) -> Answer {
         })
     };
     let groups = in_cluster(body, account)?.into_iter().filter(|group| !Settings::of(group).without_pool);
-    let pools: Vec<_> = groups.map(describe).collect();
+    let wanted = body.filters(&["NodePoolsId"], 5)?;
+    let pools: Vec<_> =
+        groups.filter(|group| wanted.has("NodePoolsId", &pool_id(group))).map(describe).collect();
     Ok(json!({"TotalCount": pools.len(), "NodePoolSet": pools}))
 }
 

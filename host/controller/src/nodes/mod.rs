@@ -1,79 +1,28 @@
 //! A slim copy of every Node, in which the host's own creates and deletes show at once.
 
+mod packed;
+mod record;
+
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use cloudplug_fleet::{Fleet, NodeFacts};
-use cloudplug_model::Pairs;
-use jiff::Timestamp;
-use k8s_openapi::api::core::v1::{Node, Taint};
+use cloudplug_fleet::Fleet;
+use k8s_openapi::api::core::v1::Node;
 use kube::api::{DeleteParams, PostParams, Preconditions};
 use kube::runtime::watcher::{Config, Event};
-use kube::{Api, Resource, ResourceExt};
+use kube::{Api, ResourceExt};
 use parking_lot::RwLock;
 use tokio_util::sync::CancellationToken;
 
-use crate::api::{DRAIN_TAINT, NodeClaim};
+pub(crate) use self::record::NodeRecord;
+use self::record::SlimNode;
+use crate::api::NodeClaim;
 use crate::error::unless_outdated;
 use crate::queue::Queue;
 use crate::watch;
 
-const AUTOSCALER_TAINT: &str = "ToBeDeletedByClusterAutoscaler";
-
-#[derive(Debug)]
-pub(crate) struct NodeRecord {
-    pub facts: NodeFacts,
-    pub uid: String,
-    pub labels: Pairs,
-    pub annotations: Pairs,
-    pub created: Option<Timestamp>,
-    /// When our drain began.
-    pub draining: Option<Timestamp>,
-    pub taints: Vec<Taint>,
-    /// The names of those of which it has some allocatable.
-    pub resources: Vec<String>,
-    pub unready_since: Option<Timestamp>,
-    /// Only finalizers keep it.
-    pub deleted: bool,
-    /// The name of the NodeClaim that owns it.
-    pub claim: Option<String>,
-}
-
-impl From<Node> for NodeRecord {
-    fn from(node: Node) -> Self {
-        let (metadata, spec) = (node.metadata, node.spec.unwrap_or_default());
-        let taint = |key: &str| spec.taints.iter().flatten().find(|taint| taint.key == key);
-        let draining = taint(DRAIN_TAINT).map(|taint| {
-            let seconds = taint.value.as_ref().and_then(|value| value.parse().ok());
-            seconds.and_then(|seconds| Timestamp::from_second(seconds).ok()).unwrap_or_default()
-        });
-        let status = node.status.unwrap_or_default();
-        let readiness = status.conditions.iter().flatten().find(|condition| condition.type_ == "Ready");
-        let ready = readiness.is_some_and(|condition| condition.status == "True");
-        let allocatable = status.allocatable.into_iter().flatten();
-        let mut owners = metadata.owner_references.into_iter().flatten();
-        Self {
-            facts: NodeFacts {
-                name: metadata.name.unwrap_or_default(),
-                ready,
-                released: draining.is_some() || taint(AUTOSCALER_TAINT).is_some(),
-                provider_id: spec.provider_id.unwrap_or_default(),
-            },
-            uid: metadata.uid.unwrap_or_default(),
-            labels: metadata.labels.unwrap_or_default(),
-            annotations: metadata.annotations.unwrap_or_default(),
-            created: metadata.creation_timestamp.map(|time| time.0),
-            draining,
-            taints: spec.taints.unwrap_or_default(),
-            resources: allocatable.filter(|(_, amount)| amount.0 != "0").map(|(name, _)| name).collect(),
-            unready_since: readiness
-                .filter(|_| !ready)
-                .and_then(|it| Some(it.last_transition_time.as_ref()?.0)),
-            deleted: metadata.deletion_timestamp.is_some(),
-            claim: owners.find(|owner| owner.kind == NodeClaim::kind(&())).map(|owner| owner.name),
-        }
-    }
-}
+/// A whole page is parsed at once, and a real Node is about 20 KB.
+const PAGE_SIZE: u32 = 100;
 
 pub(crate) struct Nodes {
     pub api: Api<Node>,
@@ -100,7 +49,12 @@ impl Nodes {
     }
 
     pub async fn watch(self: Arc<Self>) {
-        watch::each_event(self.api.clone(), Config::default(), |event| self.handle(event)).await;
+        watch::each_event(self.slim(), Config::default().page_size(PAGE_SIZE), |event| self.handle(event))
+            .await;
+    }
+
+    fn slim(&self) -> Api<SlimNode> {
+        Api::all(self.api.clone().into_client())
     }
 
     pub async fn until_listed(&self) {
@@ -121,7 +75,7 @@ impl Nodes {
         let created = self.api.create(&PostParams::default(), node).await;
         let mut inner = self.inner.write();
         if inner.creating.remove(&name) {
-            self.insert(&mut inner, created?.into());
+            self.insert(&mut inner, SlimNode::from(created?).into());
             return Ok(());
         }
         created.map(drop)
@@ -139,7 +93,7 @@ impl Nodes {
         Ok(())
     }
 
-    fn handle(&self, event: Event<Node>) {
+    fn handle(&self, event: Event<SlimNode>) {
         let inner = &mut *self.inner.write();
         match event {
             Event::Init => {
