@@ -3,6 +3,7 @@
 mod catalog;
 mod completions;
 mod gauges;
+mod heap;
 mod http;
 mod leadership;
 mod plugin;
@@ -73,7 +74,10 @@ fn run(command: Command) -> anyhow::Result<()> {
     )]
     let _ = rustls::crypto::ring::default_provider().install_default();
     match command {
-        Command::Serve(args) => tokio::runtime::Runtime::new()?.block_on(serve::run(args)),
+        Command::Serve(args) => {
+            heap::return_large_blocks();
+            tokio::runtime::Runtime::new()?.block_on(serve::run(args))
+        }
         Command::Status(args) => tokio::runtime::Runtime::new()?.block_on(status::run(args)),
         Command::Catalog(args) => tokio::runtime::Runtime::new()?.block_on(catalog::run(args)),
         Command::Plugin(command) => tokio::runtime::Runtime::new()?.block_on(plugin::run(command)),

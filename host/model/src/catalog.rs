@@ -1,6 +1,7 @@
 //! What a cloud sells.
 
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -41,8 +42,8 @@ impl fmt::Display for Placement {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Offering {
     pub placement: Placement,
-    /// Node labels that depend on the placement.
-    pub labels: Pairs,
+    /// Node labels that depend on the placement. Offerings of one zone usually share them.
+    pub labels: Arc<Pairs>,
     /// Finite, and not negative.
     pub hourly_price: Option<f64>,
     /// The plugin will know the price after more calls.

@@ -42,7 +42,7 @@ impl<'a> Item<'a> {
     /// The Node that it makes.
     pub fn shape(&self) -> NodeShape {
         let mut shape = self.instance_type.shape.clone();
-        shape.labels.extend(self.offering.labels.clone());
+        shape.labels.extend((*self.offering.labels).clone());
         for key in [names::INSTANCE_TYPE, names::CAPACITY_TYPE, names::ZONE] {
             let value = self.label(key).filter(|value| names::is_label_value(value));
             shape.labels.extend(value.map(|value| (key.to_owned(), value.to_owned())));

@@ -1,10 +1,11 @@
 //! What a cloud sells. One odd product is left out, and does not take the others with it.
 
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
 use std::hash::Hash;
+use std::sync::Arc;
 use std::time::Duration;
 
-use cloudplug_model::{InstanceType, Offering, Placement};
+use cloudplug_model::{InstanceType, Offering, Pairs, Placement};
 
 use super::Checked;
 use super::shape::{labels, shape};
@@ -23,7 +24,13 @@ pub(crate) fn instance_types(list: Vec<catalog::InstanceType>, log: &Log) -> Che
 
 pub(crate) fn offerings(list: Vec<catalog::Offering>, log: &Log) -> Checked<Vec<Offering>> {
     let list = at_most("offerings", list, MAX_OFFERINGS)?;
-    sift("offerings", list.into_iter().map(offering), |found| &found.placement, log)
+    let mut recent = RecentLabels::default();
+    sift(
+        "offerings",
+        list.into_iter().map(|found| offering(found, &mut recent)),
+        |found| &found.placement,
+        log,
+    )
 }
 
 /// Fails only if nothing is left, so that the host keeps its last good catalog and not an empty one.
@@ -61,13 +68,32 @@ fn instance_type(found: catalog::InstanceType) -> Checked<InstanceType> {
     Ok(InstanceType { name, shape })
 }
 
-fn offering(found: catalog::Offering) -> Checked<Offering> {
+/// A catalog repeats a few sets of labels thousands of times. Each is checked and stored once.
+#[derive(Default)]
+struct RecentLabels(VecDeque<(wit::Pairs, Arc<Pairs>)>);
+
+impl RecentLabels {
+    /// Room for each zone of a large region, with each capacity type.
+    const MOST: usize = 32;
+
+    fn check(&mut self, given: wit::Pairs) -> Checked<Arc<Pairs>> {
+        if let Some((_, checked)) = self.0.iter().find(|(earlier, _)| *earlier == given) {
+            return Ok(checked.clone());
+        }
+        let checked = Arc::new(labels(given.clone())?);
+        self.0.truncate(Self::MOST - 1);
+        self.0.push_front((given, checked.clone()));
+        Ok(checked)
+    }
+}
+
+fn offering(found: catalog::Offering, recent: &mut RecentLabels) -> Checked<Offering> {
     let placement = placement(found.placement)?;
     if let Some(price) = found.hourly_price.filter(|price| !price.is_finite() || *price < 0.0) {
         return Err(format!("{placement}: {price:?} is not a price"));
     }
     Ok(Offering {
-        labels: labels(found.labels).map_err(|problem| format!("{placement}: {problem}"))?,
+        labels: recent.check(found.labels).map_err(|problem| format!("{placement}: {problem}"))?,
         placement,
         hourly_price: found.hourly_price,
         price_pending: found.price_pending,

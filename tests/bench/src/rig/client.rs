@@ -50,7 +50,7 @@ impl Read {
 /// A Node to ask about, and its group.
 #[derive(Clone)]
 pub struct Subject {
-    pub group: String,
+    group: String,
     provider_id: String,
 }
 

@@ -8,6 +8,7 @@ pub mod host;
 mod node;
 pub mod plugins;
 pub mod site;
+pub mod timeless;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};

@@ -55,16 +55,10 @@ impl Sandboxed {
         Ok(Self { sandbox, loader, _cache: cache })
     }
 
-    pub fn load(
-        &self,
-        wasm: &[u8],
-        config: Value,
-        http: Arc<dyn Http>,
-        limits: Limits,
-    ) -> Result<Arc<dyn Cloud>> {
+    pub fn load(&self, wasm: &[u8], config: Value, http: Arc<dyn Http>) -> Result<Arc<dyn Cloud>> {
         let component = block_on(self.loader.compile(&Wasm::unpack(wasm)?))?;
         let (provider, owner, cluster) = ("bench".into(), "bench".into(), Arc::new(Ungranted));
-        let setup = Setup { provider, owner, config, limits, http, cluster };
+        let setup = Setup { provider, owner, config, limits: Limits::default(), http, cluster };
         Ok(block_on(self.sandbox.link(&component))?.configure(setup)?)
     }
 }

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use cloudplug_model::Limits;
 use cloudplug_sandbox::Ungranted;
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -22,7 +21,7 @@ pub fn run(site: &Site, examples: &TempDir) -> Result<Vec<Row>> {
     let mut client = Client::new(constant.port)?;
     let subject = client.subjects()?.pop().context("the host has no machines")?;
     let mut measure = |name: String, wasm: &[u8], config: Value, calls: usize| {
-        let plugin = sandboxed.load(wasm, config, Arc::new(Ungranted), Limits::default())?;
+        let plugin = sandboxed.load(wasm, config, Arc::new(Ungranted))?;
         let call = || {
             let answer = block_on(plugin.poll(""));
             ensure!(answer.as_ref().is_err_and(|it| it.code == "NoOperations"), "poll answered {answer:?}");

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
-use cloudplug_model::{Caller, Http, HttpRequest, HttpResponse, Limits, Outcome};
+use cloudplug_model::{Caller, Http, HttpRequest, HttpResponse, Outcome};
 use cloudplug_plugin_tencent::Tencent;
 use cloudplug_sdk::{Catalog, Groups};
 use parking_lot::Mutex;
@@ -26,12 +26,7 @@ pub fn run(scale: Scale) -> Result<Vec<Row>> {
     let cloud = cloud::start(cloudplug_sim::Tencent, 1, size)?;
     let http = Arc::new(Canned { live: cloud::egress(&cloud)?, types: size, answers: Mutex::default() });
     let config = cloud::provider_spec(&cloud)["config"].take();
-    let plugin = Sandboxed::new()?.load(
-        &plugins::shipped("tencent")?,
-        config.clone(),
-        http.clone(),
-        Limits::default(),
-    )?;
+    let plugin = Sandboxed::new()?.load(&plugins::shipped("tencent")?, config.clone(), http.clone())?;
     let host = plugins::host_natively(config, http);
 
     let compare = |measure, records, ours: &dyn Fn() -> Result<usize>, theirs: &dyn Fn() -> Result<usize>| {

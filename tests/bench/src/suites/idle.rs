@@ -3,24 +3,21 @@
 use std::future::pending;
 use std::net::Ipv4Addr;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use async_trait::async_trait;
 use cloudplug_externalgrpc::Server;
 use cloudplug_fleet::{Fleet, NodeFacts, Settings};
-use cloudplug_model::{
-    Caller, Failure, FailureKind, GroupKey, Http, HttpRequest, HttpResponse, Journal, JournalError, Ledger,
-    Limits, Outcome, Policy, Tenure,
-};
+use cloudplug_model::{GroupKey, Journal, JournalError, Ledger, Policy, Tenure};
 use cloudplug_sim::{Aks, Ecs, Ovh, SimulatedCloud, Tencent, Vendor, free_port};
 use tokio::time::sleep;
 
 use crate::report::{Row, Samples, Target, Unit};
 use crate::rig::client::{Client, Read};
+use crate::rig::cloud;
 use crate::rig::plugins::{self, Sandboxed};
-use crate::rig::{block_on, cloud};
+use crate::rig::timeless::{BlockingHttp, Uninterrupted};
 use crate::scale::Scale;
 
 /// The defaults of a Provider and of Cluster Autoscaler.
@@ -67,12 +64,11 @@ fn measure(
 }
 
 fn idle_hour(sandboxed: &Sandboxed, cloud: &SimulatedCloud, connected: bool) -> Result<f64> {
-    let http = Arc::new(Instantaneous { live: cloud::egress(cloud)?, requests: AtomicUsize::new(0) });
-    // With one call at a time, both hours draw the same jitter for the same reads.
-    let limits = Limits { concurrent_calls: 1, ..Limits::default() };
+    let http = Arc::new(BlockingHttp::new(cloud::egress(cloud)?));
     let config = cloud::provider_spec(cloud)["config"].take();
-    let plugin = sandboxed.load(&plugins::shipped(cloud.name())?, config, http.clone(), limits)?;
+    let plugin = sandboxed.load(&plugins::shipped(cloud.name())?, config, http.clone())?;
     let (port, machines) = (free_port()?, cloud.machines());
+    // Both hours draw the same jitter for the same reads.
     fastrand::seed(1);
 
     let hour = async {
@@ -87,13 +83,13 @@ fn idle_hour(sandboxed: &Sandboxed, cloud: &SimulatedCloud, connected: bool) -> 
             });
         }
         let settings = Settings { refresh_interval: REFRESH_INTERVAL, paused: false };
-        let provider = fleet.add_provider(cloud.name(), plugin, settings);
+        let provider = fleet.add_provider(cloud.name(), Arc::new(Uninterrupted(plugin)), settings);
         provider.keep_catalogs(Default::default());
         let server = Server::new((Ipv4Addr::LOCALHOST, port).into(), None)?;
         tokio::spawn(server.listen(fleet.clone(), Tenure::unlimited(), pending())?);
         sleep(WARM_UP).await;
 
-        let before = http.requests.load(Ordering::SeqCst);
+        let before = http.requests();
         for _ in 0..LOOPS_IN_AN_HOUR {
             if connected {
                 // The clock stands still while a blocking task runs.
@@ -105,43 +101,19 @@ fn idle_hour(sandboxed: &Sandboxed, cloud: &SimulatedCloud, connected: bool) -> 
         let sound = views.filter(|view| view.stale.is_none() && view.hold.is_none() && view.template.is_ok());
         let served: usize = sound.map(|view| view.instances.len()).sum();
         ensure!(served == machines.len(), "{} serves only {served} machines", cloud.name());
-        Ok((http.requests.load(Ordering::SeqCst) - before) as f64)
+        Ok((http.requests() - before) as f64)
     };
     tokio::runtime::Builder::new_current_thread().enable_all().start_paused(true).build()?.block_on(hour)
 }
 
-/// Every read of a loop, about one Node of each group.
+/// Refreshes, lists the groups and each one's Nodes, and makes every other read about some of them.
 fn autoscaler_loop(port: u16) -> Result<()> {
     let mut client = Client::new(port)?;
     ensure!(client.is_served(), "Refresh failed");
-    let mut subjects = client.subjects()?;
-    subjects.sort_by(|a, b| a.group.cmp(&b.group));
-    subjects.dedup_by(|a, b| a.group == b.group);
-    for subject in &subjects {
-        Read::OF_A_GROUP.into_iter().try_for_each(|read| client.time(read, subject).map(drop))?;
+    for subject in client.subjects()?.iter().take(10) {
+        Read::all().into_iter().try_for_each(|read| client.time(read, subject).map(drop))?;
     }
     Ok(())
-}
-
-/// Blocks while it waits for the cloud, since a paused clock would take the wait for idleness and jump ahead.
-struct Instantaneous {
-    live: Arc<dyn Http>,
-    requests: AtomicUsize,
-}
-
-#[async_trait]
-impl Http for Instantaneous {
-    async fn send(&self, request: HttpRequest, caller: &dyn Caller) -> Outcome<HttpResponse> {
-        // The jitter that follows then depends on nothing but the requests so far.
-        fastrand::seed(self.requests.fetch_add(1, Ordering::SeqCst) as u64);
-        let sent =
-            std::thread::scope(|scope| scope.spawn(|| block_on(self.live.send(request, caller))).join());
-        sent.unwrap_or_else(|_| Err(Failure::new(FailureKind::Transient, "", "the request panicked")))
-    }
-
-    fn exposed_secret(&self, _: &str) -> Option<String> {
-        None
-    }
 }
 
 /// No host comes after this one to read it.

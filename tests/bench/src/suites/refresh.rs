@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
 use cloudplug_fleet::BACKGROUND_READS;
-use cloudplug_model::Limits;
 use cloudplug_plugin_tencent::Tencent;
 use cloudplug_sdk::Groups;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -23,12 +22,7 @@ pub fn run(scale: Scale) -> Result<Vec<Row>> {
     let cloud = cloud::start(cloudplug_sim::Tencent, scale.groups, scale.group_size)?;
     cloud.freeze();
     let (config, http) = (cloud::provider_spec(&cloud)["config"].take(), cloud::egress(&cloud)?);
-    let plugin = Sandboxed::new()?.load(
-        &plugins::shipped("tencent")?,
-        config.clone(),
-        http.clone(),
-        Limits::default(),
-    )?;
+    let plugin = Sandboxed::new()?.load(&plugins::shipped("tencent")?, config.clone(), http.clone())?;
     let is_whole = |counts: Vec<usize>| {
         ensure!(counts.iter().sum::<usize>() == scale.machines(), "machines are missing: {counts:?}");
         Ok(())

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use cloudplug_fleet::BACKGROUND_READS;
-use cloudplug_model::{Cloud, Limits, Outcome};
+use cloudplug_model::{Cloud, Outcome};
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::repeat;
@@ -19,7 +19,7 @@ pub fn run(site: &Site) -> Result<Vec<Row>> {
         refresh.finish()?;
         let wasm = site::new_plugin()?;
         let alone = timed(|| {
-            let plugin = sandboxed.load(&wasm, config.clone(), http.clone(), Limits::default())?;
+            let plugin = sandboxed.load(&wasm, config.clone(), http.clone())?;
             Ok(block_on(trial_reads(&*plugin))?)
         });
         Ok([refresh.swap_seconds, alone?])
