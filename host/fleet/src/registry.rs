@@ -5,12 +5,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use cloudplug_model::{Failure, FailureKind, GroupKey, Journal, Outcome};
-use tokio::sync::{Notify, broadcast};
+use tokio::sync::{Notify, Semaphore, broadcast};
 use tokio_util::task::TaskTracker;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use crate::lock::RwLock;
 use crate::nodes::NodeIndex;
+
+/// Without a limit, a start would open a connection to the API server for each group.
+pub(crate) const JOURNAL_CHORES: usize = 16;
 
 /// Says that something is worth looking at again.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,6 +28,8 @@ pub enum Change {
 
 pub(crate) struct Registry {
     pub journal: Arc<dyn Journal>,
+    /// Turns for the journal calls that nobody waits for. A request to scale needs none.
+    pub journal_chores: Semaphore,
     pub nodes: RwLock<NodeIndex>,
     pub nodes_changed: Notify,
     /// The group of each instance id.
@@ -40,6 +45,7 @@ impl Registry {
     pub fn new(journal: Arc<dyn Journal>) -> Self {
         Self {
             journal,
+            journal_chores: Semaphore::new(JOURNAL_CHORES),
             nodes: RwLock::default(),
             nodes_changed: Notify::new(),
             owners: RwLock::default(),

@@ -12,6 +12,7 @@ use tracing::warn;
 
 use super::GroupView;
 use super::state::State;
+use crate::backoff::jittered;
 use crate::link::Link;
 use crate::lock::RwLock;
 use crate::nodes::NodeIndex;
@@ -63,6 +64,7 @@ impl Store {
     }
 
     pub async fn open(&self) -> Result<(), JournalError> {
+        let _turn = self.registry.journal_chores.acquire().await;
         let mut inner = self.inner.lock().await;
         let (mut ledger, policy) = within_deadline(self.registry.journal.open(&self.key)).await?;
         inner.sequence = std::mem::take(&mut ledger.sequence);
@@ -121,6 +123,11 @@ impl Store {
             }
             _ => {}
         }
+        // It does not queue, since the group's task must stay free for writes.
+        let is_chore = inner.saved.as_ref().is_some_and(|saved| saved.writes == ledger.writes);
+        let Ok(_turn) = is_chore.then(|| self.registry.journal_chores.try_acquire()).transpose() else {
+            return Some(Instant::now() + jittered(JOURNAL_RETRY));
+        };
         let ledger = ledger.clone();
         let error = self.write_journal(&mut inner, ledger).await.err()?;
         warn!(%error, "will try the journal again");

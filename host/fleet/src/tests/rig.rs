@@ -35,15 +35,32 @@ pub enum JournalMood {
 pub struct MemoryJournal {
     pub ledgers: Mutex<HashMap<GroupKey, Ledger>>,
     pub mood: Mutex<JournalMood>,
+    pub latency: Mutex<Duration>,
+    /// Calls under way, and the most that there have been.
+    pub calls: Mutex<(usize, usize)>,
+}
+
+impl MemoryJournal {
+    async fn travel(&self) {
+        let latency = *self.latency.lock();
+        if !latency.is_zero() {
+            let (now, most) = *self.calls.lock();
+            *self.calls.lock() = (now + 1, most.max(now + 1));
+            sleep(latency).await;
+            self.calls.lock().0 -= 1;
+        }
+    }
 }
 
 #[async_trait]
 impl Journal for MemoryJournal {
     async fn open(&self, group: &GroupKey) -> Result<(Ledger, Policy), JournalError> {
+        self.travel().await;
         Ok((self.ledgers.lock().get(group).cloned().unwrap_or_default(), Policy::default()))
     }
 
     async fn store(&self, group: &GroupKey, ledger: &Ledger) -> Result<(), JournalError> {
+        self.travel().await;
         let mood = *self.mood.lock();
         if mood != JournalMood::Down {
             let earlier = self.ledgers.lock().insert(group.clone(), ledger.clone());

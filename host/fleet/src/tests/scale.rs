@@ -2,8 +2,11 @@
 
 use std::sync::Arc;
 
+use cloudplug_model::Ledger;
+
 use super::cloud::{FakeCloud, provider_id};
 use super::rig::*;
+use crate::registry::JOURNAL_CHORES;
 use crate::*;
 
 async fn with_groups(count: usize) -> Rig {
@@ -33,6 +36,22 @@ async fn many_groups_are_read_less_often_only_while_their_nodes_are_ready() {
     }
     let reads = member_reads_in_an_hour(&mut rig).await;
     assert!((1000..=1300).contains(&reads), "{reads}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_start_makes_few_journal_calls_at_once_and_a_request_does_not_wait_behind_them() {
+    let mut rig = with_groups(200).await;
+    rig.journal.ledgers.lock().clear();
+    *rig.journal.latency.lock() = seconds(1);
+    rig.restart().await;
+    rig.until(|rig| rig.journal.calls.lock().0 == JOURNAL_CHORES).await;
+    let last =
+        rig.provider().groups().into_iter().find(|it| !rig.journal.ledgers.lock().contains_key(it.key()));
+    last.unwrap().increase(1).await.unwrap();
+
+    let is_saved = |ledger: &&Ledger| !ledger.joined.is_empty();
+    rig.until(|rig| rig.journal.ledgers.lock().values().filter(is_saved).count() == 200).await;
+    assert!(rig.journal.calls.lock().1 <= JOURNAL_CHORES + 1);
 }
 
 #[tokio::test(start_paused = true)]
