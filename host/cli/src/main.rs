@@ -75,7 +75,7 @@ fn run(command: Command) -> anyhow::Result<()> {
     let _ = rustls::crypto::ring::default_provider().install_default();
     match command {
         Command::Serve(args) => {
-            heap::return_large_blocks();
+            heap::return_large_blocks().context("cannot start again; set MALLOC_MMAP_THRESHOLD_=131072")?;
             tokio::runtime::Runtime::new()?.block_on(serve::run(args))
         }
         Command::Status(args) => tokio::runtime::Runtime::new()?.block_on(status::run(args)),

@@ -155,9 +155,10 @@ impl Provider {
         wanted.insert(NO_PARAMETERS.to_owned());
         wanted.retain(|_| self.abilities().catalog);
         let mut catalogs = self.catalogs.write();
-        catalogs
-            .extract_if(.., |parameters, _| !wanted.contains(parameters))
-            .for_each(|(_, old)| old.close());
+        catalogs.extract_if(.., |parameters, _| !wanted.contains(parameters)).for_each(|(_, old)| {
+            old.close();
+            self.registry.announce(Change::Catalog(self.name.clone()));
+        });
         for parameters in wanted {
             catalogs.entry(parameters).or_insert_with_key(|parameters| {
                 let (registry, link) = (self.registry.clone(), self.link.clone());

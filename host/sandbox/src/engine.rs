@@ -12,9 +12,9 @@ use crate::budget::{INSTANCES, MEMORIES, TABLES};
 /// How long a plugin runs before it must let other tasks have the thread.
 const TICK: Duration = Duration::from_millis(10);
 
-/// Calls at once, over all Providers. The pool has room for each to use all that its budget allows, so
-/// no plugin can take another's share.
-pub(crate) const CALLS: u32 = 256;
+/// Calls at once, over all Providers: the default of 128 of them. The pool has room for each call to use
+/// all that its budget allows, so no plugin can take more than its Provider's `concurrentCalls`.
+pub(crate) const CALLS: u32 = 1024;
 /// What an idle slot of the pool may keep, so that the next call need not fault it in again.
 const WARM_SLOTS: u32 = 8;
 const WARM_BYTES: usize = 2 << 20;

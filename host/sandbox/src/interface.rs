@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use cloudplug_model::Abilities;
 use cloudplug_model::text::printable;
-use tokio::sync::Semaphore;
 use wasmtime::Store;
 use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{Component, Instance, InstancePre, Linker};
 
 use crate::SandboxError;
 use crate::bindings::{catalog, group_admin, groups, machines, plugin};
+use crate::slots::Slots;
 use crate::state::State;
 
 pub(crate) const VERSION: &str = "0.1.0";
@@ -22,8 +22,8 @@ const WASI: [&str; 6] =
 /// A component that is ready to be instantiated, and where its functions are.
 pub(crate) struct Linked {
     pub(crate) pre: InstancePre<State>,
-    /// An instance needs one of these places for as long as it lives.
-    pub(crate) pool: Arc<Semaphore>,
+    /// An instance needs one of these for as long as it lives.
+    pub(crate) pool: Arc<Slots>,
     pub(crate) plugin: plugin::GuestIndices,
     pub(crate) groups: Option<groups::GuestIndices>,
     pub(crate) catalog: Option<catalog::GuestIndices>,
@@ -35,7 +35,7 @@ impl Linked {
     pub(crate) fn new(
         linker: &Linker<State>,
         component: &Component,
-        pool: Arc<Semaphore>,
+        pool: Arc<Slots>,
     ) -> Result<Self, SandboxError> {
         let (engine, signature) = (component.engine(), component.component_type());
         for (name, _) in signature.exports(engine) {

@@ -3,10 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 
-use cloudplug_model::{Abilities, Cloud, Cluster, Http, Info, Limits};
+use cloudplug_model::{Abilities, Access, Cloud, Cluster, Http, Info, Limits};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use tokio::sync::Semaphore;
 use wasmtime::Engine;
 use wasmtime::component::{Component, Linker};
 
@@ -15,6 +14,7 @@ use crate::interface::Linked;
 use crate::log::ProviderLog;
 use crate::revision::Revision;
 use crate::schema::Schema;
+use crate::slots::Slots;
 use crate::state::{Environment, Function, State};
 use crate::{SandboxError, call, engine, validate};
 
@@ -24,7 +24,7 @@ const DESCRIBE_MEMORY: u64 = 512 << 20;
 /// The engine and the host's functions. One serves the whole process.
 pub struct Sandbox {
     linker: Linker<State>,
-    pool: Arc<Semaphore>,
+    pool: Arc<Slots>,
 }
 
 /// A component that fits the interface. Clones share it, and any number of Providers can configure it.
@@ -55,7 +55,7 @@ impl Sandbox {
         let engine = engine::pooled()?;
         engine::start_ticker(&engine)?;
         let linker = imports::linker(&engine).map_err(SandboxError::engine)?;
-        Ok(Self { linker, pool: Arc::new(Semaphore::new(engine::CALLS as usize)) })
+        Ok(Self { linker, pool: Arc::new(Slots::new(engine::CALLS)) })
     }
 
     pub fn engine(&self) -> &Engine {
@@ -89,7 +89,7 @@ impl Sandbox {
             http: Arc::new(Ungranted),
             cluster: Arc::new(Ungranted),
         };
-        let _place = self.pool.acquire().await;
+        let _slot = self.pool.take(Access::Read).await;
         let mut store = State::store(self.engine(), setup.into_environment(), Function::read("describe"));
         let clock = store.data().clock.clone();
         let work = async {

@@ -65,9 +65,10 @@ impl Revision {
         }
     }
 
-    async fn wait_for_slot(&self, function: Function) -> Slot<'_> {
+    /// One of this revision's, and then one of the whole pool's.
+    async fn wait_for_slot(&self, function: Function) -> [Slot<'_>; 2] {
         let queued = Instant::now();
-        let slot = self.slots.take(function.access, &self.linked.pool).await;
+        let slot = [self.slots.take(function.access).await, self.linked.pool.take(function.access).await];
         metrics::histogram!("cloudplug_plugin_wait_seconds", "provider" => self.environment.provider.clone())
             .record(queued.elapsed());
         slot

@@ -10,7 +10,6 @@ pub(crate) struct Slots {
 
 /// The order matters: a waiting write gets the slot before the next read is let into the queue.
 pub(crate) struct Slot<'a> {
-    _place: Option<SemaphorePermit<'a>>,
     _any: Option<SemaphorePermit<'a>>,
     _read: Option<SemaphorePermit<'a>>,
 }
@@ -22,13 +21,12 @@ impl Slots {
         Self { all: Semaphore::new(all), reads: Semaphore::new((all - all.div_ceil(4)).max(1)) }
     }
 
-    pub(crate) async fn take<'a>(&'a self, access: Access, pool: &'a Semaphore) -> Slot<'a> {
+    pub(crate) async fn take(&self, access: Access) -> Slot<'_> {
         // Acquiring fails only on a closed semaphore, and these are never closed.
         let read = match access {
             Access::Read => self.reads.acquire().await.ok(),
             Access::Write => None,
         };
-        let any = self.all.acquire().await.ok();
-        Slot { _place: pool.acquire().await.ok(), _any: any, _read: read }
+        Slot { _any: self.all.acquire().await.ok(), _read: read }
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use cloudplug_sdk::FailureKind::{Throttled, Transient, Unauthorized};
 use cloudplug_sdk::{Failure, Outcome, memo};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -166,8 +167,13 @@ impl Pool {
         let Some(pool_id) = memo::get::<String>(&api.key(group_id)) else { return Ok(None) };
         let mut body = filter("NodePoolsId", &[&pool_id]);
         body["ClusterId"] = json!(api.config.cluster_id);
-        let mut pools = api.list::<Self>(&body)?.items.into_iter();
-        Ok(pools.find(|pool| pool.group_id == group_id && pool.life_state != "deleted"))
+        let pools = match api.list::<Self>(&body) {
+            Err(failure) if matches!(failure.kind, Throttled | Transient | Unauthorized) => {
+                return Err(failure);
+            }
+            answer => answer.map(|answer| answer.items).unwrap_or_default(),
+        };
+        Ok(pools.into_iter().find(|pool| pool.group_id == group_id && pool.life_state != "deleted"))
     }
 
     pub fn is_changing(&self) -> bool {

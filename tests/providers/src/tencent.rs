@@ -32,11 +32,14 @@ fn one_group_is_read_without_listing_every_pool_unless_its_pool_does_not_answer(
         calls.filter(|call| !call.body.contains("NodePoolsId")).count()
     };
     assert_eq!(whole_listings(), 0);
-    rig.host.handle(|request| {
-        let nothing = json!({"Response": {"NodePoolSet": [], "TotalCount": 0}});
-        (request.json()["Filters"][0]["Name"] == "NodePoolsId").then(|| Ok(Response::of(200, nothing)))
-    });
-    assert_eq!(whole_listings(), 1);
+    let refusal = json!({"Error": {"Code": "InvalidParameter", "Message": "no"}});
+    for answer in [json!({"NodePoolSet": [], "TotalCount": 0}), refusal] {
+        let answer = Response::of(200, json!({"Response": answer}));
+        rig.host.handle(move |request| {
+            (request.json()["Filters"][0]["Name"] == "NodePoolsId").then(|| Ok(answer.clone()))
+        });
+        assert_eq!(whole_listings(), 1);
+    }
 }
 
 #[test]

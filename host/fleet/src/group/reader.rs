@@ -56,6 +56,7 @@ pub(super) struct Reader {
     failed: bool,
     /// The latest read said that the group does not exist.
     pub gone: bool,
+    /// When the members are old, at the refresh interval of the time.
     members_age: Duration,
     next_busy_read: Instant,
     backoff: Backoff,
@@ -164,7 +165,9 @@ impl Reader {
             })
             .await;
         let ages = if vouched_for { (sighting.groups / GROUPS_PER_AGE).clamp(1, MOST_AGES) } else { 1 };
-        let aged = self.read_at.elapsed() >= self.members_age * ages as u32;
+        // The interval may have been shortened since.
+        let age = self.members_age.min(self.link.refresh_interval() * 2 * MEMBERS_AGE);
+        let aged = self.read_at.elapsed() >= age * ages as u32;
         if aged || (current && !unchanged) {
             self.group.read_wanted.store(true, Ordering::SeqCst);
             self.read_in_background(current.then_some(group)).await;

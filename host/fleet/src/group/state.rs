@@ -116,10 +116,11 @@ impl State {
         Queue { causes: vec![cause.into()], ..self.queue() }
     }
 
-    /// Every slot has a machine, and every machine a Ready Node.
+    /// It has machines, one in every slot, and each has a Ready Node.
     pub fn has_only_ready_nodes(&self) -> bool {
         let ready = self.roster.nodes.values().filter(|node| node.ready).count();
-        self.roster.lost.is_empty()
+        ready > 0
+            && self.roster.lost.is_empty()
             && [self.seen.members.len(), self.seen.group.target_size as usize] == [ready; 2]
     }
 

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use cloudplug_model::{Failure, GroupKey, JournalError, Ledger};
+use cloudplug_model::{Failure, GroupKey, JournalError, Ledger, Write};
 use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
@@ -43,10 +43,19 @@ struct Inner {
     state: State,
     /// What the journal holds. None after a write to it that may or may not have landed.
     saved: Option<Ledger>,
+    /// The writes that the journal holds even so, if the write in doubt did not change them.
+    certain_writes: Option<Vec<Write>>,
     saved_at: Instant,
     sequence: u64,
     /// The ledger as it was opened, until it has been stored again to begin our [`term`].
     opened: Option<Ledger>,
+}
+
+impl Inner {
+    fn holds(&self, writes: &[Write]) -> bool {
+        let held = self.saved.as_ref().map(|saved| &saved.writes).or(self.certain_writes.as_ref());
+        held.is_some_and(|held| held == writes)
+    }
 }
 
 impl Store {
@@ -56,6 +65,7 @@ impl Store {
         let inner = Inner {
             state,
             saved: Some(Ledger::default()),
+            certain_writes: None,
             saved_at: Instant::now(),
             sequence: 0,
             opened: None,
@@ -124,20 +134,20 @@ impl Store {
             _ => {}
         }
         // It does not queue, since the group's task must stay free for writes.
-        let is_chore = inner.saved.as_ref().is_some_and(|saved| saved.writes == ledger.writes);
+        let is_chore = inner.holds(&ledger.writes);
         let Ok(_turn) = is_chore.then(|| self.registry.journal_chores.try_acquire()).transpose() else {
             return Some(Instant::now() + jittered(JOURNAL_RETRY));
         };
         let ledger = ledger.clone();
         let error = self.write_journal(&mut inner, ledger).await.err()?;
         warn!(%error, "will try the journal again");
-        Some(Instant::now() + JOURNAL_RETRY)
+        Some(Instant::now() + jittered(JOURNAL_RETRY))
     }
 
     pub async fn distrust_journal(&self) {
         let mut inner = self.inner.lock().await;
         if inner.sequence > 0 {
-            inner.saved = None;
+            (inner.saved, inner.certain_writes) = (None, None);
         }
     }
 
@@ -173,6 +183,7 @@ impl Store {
             within_deadline(self.registry.journal.store(&self.key, &first)).await?;
             (inner.sequence, inner.opened) = (first.sequence, None);
         }
+        inner.certain_writes = inner.holds(&ledger.writes).then(|| ledger.writes.clone());
         inner.saved = None;
         inner.sequence = inner.sequence.saturating_add(1);
         let numbered = Ledger { sequence: inner.sequence, ..ledger };

@@ -49,6 +49,10 @@ async fn a_start_makes_few_journal_calls_at_once_and_a_request_does_not_wait_beh
         rig.provider().groups().into_iter().find(|it| !rig.journal.ledgers.lock().contains_key(it.key()));
     last.unwrap().increase(1).await.unwrap();
 
+    *rig.journal.mood.lock() = JournalMood::StoresButDoesNotAnswer;
+    rig.pass(minutes(1)).await;
+    *rig.journal.mood.lock() = JournalMood::Working;
+
     let is_saved = |ledger: &&Ledger| !ledger.joined.is_empty();
     rig.until(|rig| rig.journal.ledgers.lock().values().filter(is_saved).count() == 200).await;
     assert!(rig.journal.calls.lock().1 <= JOURNAL_CHORES + 1);

@@ -165,14 +165,19 @@ async fn calls_at_once_are_limited_and_queueing_costs_them_no_time() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn calls_beyond_the_pool_wait_and_do_not_fail() {
+async fn calls_beyond_the_pool_wait_and_reads_leave_a_quarter_for_writes() {
     let (plugin, world) = (link_unruly(&Sandbox::new().unwrap()).await, Arc::new(World::default()));
     let config = json!({"mode": "get", "url": "slow/50", "count": 1});
     let provider = |_| plugin.configure(setup(config.clone(), Limits::default(), &world)).unwrap();
-    let providers = Vec::from_iter((0..50).map(provider));
+    let providers = Vec::from_iter((0..200).map(provider));
     let calls = providers.iter().flat_map(|cloud| (0..6).map(|_| cloud.list_groups()));
-    assert!(join_all(calls).await.iter().all(Result::is_ok));
-    assert_eq!(world.most_at_once.load(SeqCst), 256);
+    let group = workers();
+    let writes = providers.iter().flat_map(|cloud| (0..2).map(|_| cloud.resize(&group, 1)));
+    let (reads, writes) = futures::join!(join_all(calls), join_all(writes));
+    assert!(reads.iter().all(Result::is_ok) && writes.iter().all(Result::is_ok));
+    assert_eq!(world.most_at_once.load(SeqCst), 1024);
+    let requests = world.requests.lock();
+    assert!(requests[..1024].iter().filter(|(_, access)| *access == Access::Write).count() >= 256);
 }
 
 #[tokio::test]

@@ -20,7 +20,7 @@ use tokio::runtime::Runtime;
 
 pub const PATIENCE: Duration = Duration::from_secs(900);
 
-/// As the host's process has them, so that a call made here costs what it costs there.
+/// With a metrics recorder, since the host pays for one in each call.
 pub fn prepare_process() -> Result<()> {
     #[expect(deprecated, reason = "ring is the only provider that is built")]
     let _ = rustls::crypto::ring::default_provider().install_default();

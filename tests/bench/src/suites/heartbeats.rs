@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde_json::json;
 
 use crate::report::{Row, Samples, Target, Unit};
@@ -28,7 +28,9 @@ pub fn run(site: &Site) -> Result<Vec<Row>> {
     site.heartbeats()?;
     std::thread::sleep(QUIET);
     let after = counts(site)?;
-    let [calls, writes, provider_writes] = [0, 1, 2].map(|count| after[count] - before[count]);
+    let [calls, writes, provider_writes, updates] = [0, 1, 2, 3].map(|count| after[count] - before[count]);
+    let counted = before.iter().take(3).all(|count| *count > 0.0) && updates == site.scale.machines() as f64;
+    ensure!(counted, "the metrics do not count what they should: {before:?}, then {after:?}");
     // Each Provider's status says once a minute that the host is alive.
     let by_the_clock = NAMES.len() as f64 * (began.elapsed().as_secs_f64() / 60.0).ceil();
     set_interval("30s")?;
@@ -40,16 +42,16 @@ pub fn run(site: &Site) -> Result<Vec<Row>> {
     Ok(vec![row("Plugin calls", calls), row("Writes", writes - provider_writes.min(by_the_clock))])
 }
 
-/// Plugin calls, writes to the API server, and those of them that went to Providers.
-fn counts(site: &Site) -> Result<[f64; 3]> {
+/// Plugin calls, writes to the API server, those of them that went to Providers, and Nodes' status updates.
+fn counts(site: &Site) -> Result<[f64; 4]> {
     let served = site.cluster.metrics()?;
     let writes = |labels: &[&str]| {
         let count =
             |verb| served.sum("apiserver_request_total", &[labels, &[&format!("verb=\"{verb}\"")]].concat());
         ["POST", "PUT", "PATCH", "APPLY", "DELETE"].map(count).iter().sum::<f64>()
     };
+    let updates = writes(&[r#"resource="nodes""#, r#"subresource="status""#]);
     // The API server renews a Lease of its own.
-    let others =
-        writes(&[r#"resource="nodes""#, r#"subresource="status""#]) + writes(&[r#"resource="leases""#]);
-    Ok([site.host.plugin_calls(&[])? as f64, writes(&[]) - others, writes(&[r#"resource="providers""#])])
+    let ours = writes(&[]) - updates - writes(&[r#"resource="leases""#]);
+    Ok([site.host.plugin_calls(&[])? as f64, ours, writes(&[r#"resource="providers""#]), updates])
 }
