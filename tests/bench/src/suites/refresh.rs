@@ -3,7 +3,7 @@
 use std::thread;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use cloudplug_fleet::BACKGROUND_READS;
 use cloudplug_plugin_tencent::Tencent;
 use cloudplug_sdk::Groups;
@@ -52,10 +52,9 @@ pub fn run(scale: Scale) -> Result<Vec<Row>> {
         let natively = move || {
             let groups = native(Tencent::list_groups())?;
             let asked = groups.len();
-            groups
-                .into_iter()
-                .try_for_each(|group| jobs.send(group))
-                .map_err(|_| anyhow!("a reader has gone"))?;
+            for group in groups {
+                ensure!(jobs.send(group).is_ok(), "the readers have gone");
+            }
             is_whole(counts.iter().take(asked).collect::<Result<_>>()?)
         };
         cloud.set_latency(LATENCY);
