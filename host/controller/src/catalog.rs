@@ -1,7 +1,7 @@
 //! Publishes a catalog in a ConfigMap, so that reading it takes no more than a kubeconfig.
 
 use cloudplug_fleet::{Item, Listing, Provider};
-use cloudplug_model::Quantity;
+use cloudplug_model::{Quantity, names};
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
@@ -79,7 +79,7 @@ fn published(item: Item) -> PublishedOffering {
     let gpus = shape.capacity.iter().filter(|(resource, _)| resource.ends_with("/gpu"));
     PublishedOffering {
         placement: item.offering.placement.clone(),
-        architecture: shape.labels.get("kubernetes.io/arch").cloned(),
+        architecture: shape.labels.get(names::ARCH).cloned(),
         cpu: amount("cpu").as_f64(),
         memory_bytes: amount("memory").units(),
         gpus: gpus.map(|(_, count)| *count).map(Quantity::units).fold(0, u64::saturating_add),

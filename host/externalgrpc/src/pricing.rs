@@ -5,15 +5,13 @@ use std::sync::Arc;
 
 use cloudplug_fleet::{Fleet, GroupView};
 use cloudplug_model::text::{CODE_BYTES, printable};
-use cloudplug_model::{NodeShape, Quantity};
+use cloudplug_model::{NodeShape, Quantity, names};
 use prost::Message;
 use prost_types::Timestamp;
 use tonic::Status;
 
 use crate::proto::{NodePriceRequest, PodPriceRequest, PricedNode, kubernetes};
 use crate::template::GROUP_ANNOTATION;
-
-const INSTANCE_TYPE_LABEL: &str = "node.kubernetes.io/instance-type";
 
 pub(crate) fn of_node(fleet: &Fleet, request: NodePriceRequest) -> Result<f64, Status> {
     let hours = hours(request.start.or(request.kube_start), request.end.or(request.kube_end))?;
@@ -30,7 +28,7 @@ pub(crate) type Offer = (Capacity, f64);
 type Capacity = BTreeMap<String, Quantity>;
 
 pub(crate) fn offers(fleet: &Fleet) -> Arc<[Offer]> {
-    let views: Vec<_> = views(fleet).collect();
+    let views: Vec<_> = fleet.views().collect();
     let mut lowest = BTreeMap::new();
     for view in &views {
         if let (Ok(shape), Some(price)) = (&view.template, hourly_price(fleet, view)) {
@@ -51,10 +49,6 @@ pub(crate) fn of_pod(offers: &[Offer], request: PodPriceRequest) -> Result<f64, 
     Ok(costs.min_by(f64::total_cmp).unwrap_or_default() * hours)
 }
 
-fn views(fleet: &Fleet) -> impl Iterator<Item = Arc<GroupView>> {
-    fleet.groups().into_iter().filter_map(|group| group.view())
-}
-
 fn hourly_price(fleet: &Fleet, view: &GroupView) -> Option<f64> {
     fleet.provider(&view.key.provider)?.hourly_price(view.group.placement.as_ref()?)
 }
@@ -65,12 +59,12 @@ fn group_of(fleet: &Fleet, node: &PricedNode) -> Option<Arc<GroupView>> {
     if let Some(group) = fleet.group_of(&node.provider_id).or(as_template) {
         return group.view();
     }
-    let instance_type = node.labels.get(INSTANCE_TYPE_LABEL)?;
+    let instance_type = node.labels.get(names::INSTANCE_TYPE)?;
     let likeness = |shape: &NodeShape| {
         let shared = shape.labels.iter().filter(|(key, value)| node.labels.get(*key) == Some(value));
-        (shape.labels.get(INSTANCE_TYPE_LABEL) == Some(instance_type)).then(|| shared.count())
+        (shape.labels.get(names::INSTANCE_TYPE) == Some(instance_type)).then(|| shared.count())
     };
-    let alike = views(fleet).filter_map(|view| Some((likeness(view.template.as_ref().ok()?)?, view)));
+    let alike = fleet.views().filter_map(|view| Some((likeness(view.template.as_ref().ok()?)?, view)));
     alike.max_by_key(|(shared, _)| *shared).map(|(_, view)| view)
 }
 

@@ -93,7 +93,7 @@ impl CloudProvider for Service {
 
     async fn node_groups(&self, _: Request<Empty>) -> Reply<Encoded> {
         let encode = || {
-            let views = self.fleet.groups().into_iter().filter_map(|group| group.view());
+            let views = self.fleet.views();
             Encoded::of(&proto::NodeGroupsResponse {
                 node_groups: views.map(|view| describe(&view)).collect(),
             })

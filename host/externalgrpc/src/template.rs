@@ -1,6 +1,6 @@
 //! The Node from which Cluster Autoscaler learns what a group at zero would give it.
 
-use cloudplug_model::{GroupKey, NodeShape, Quantity};
+use cloudplug_model::{GroupKey, NodeShape, Quantity, names};
 
 use crate::proto::kubernetes as k8s;
 
@@ -35,8 +35,8 @@ pub(crate) fn node(group: &GroupKey, shape: &NodeShape) -> k8s::Node {
             allocatable: shape.allocatable().map(resource).collect(),
             conditions: vec![k8s::NodeCondition { r#type: "Ready".into(), status: "True".into() }],
             node_info: Some(k8s::NodeSystemInfo {
-                operating_system: label("kubernetes.io/os"),
-                architecture: label("kubernetes.io/arch"),
+                operating_system: label(names::OS),
+                architecture: label(names::ARCH),
             }),
         }),
     }

@@ -16,9 +16,13 @@ impl Backoff {
     }
 }
 
-/// Within a fifth of `delay`, either way.
+/// Within a fifth of 1, either way.
+pub(crate) fn jitter() -> f64 {
+    0.8 + 0.4 * fastrand::f64()
+}
+
 pub(crate) fn jittered(delay: Duration) -> Duration {
-    delay.mul_f64(0.8 + 0.4 * fastrand::f64())
+    delay.mul_f64(jitter())
 }
 
 #[cfg(test)]

@@ -11,7 +11,7 @@ use tokio::sync::broadcast;
 use crate::group::stand_in;
 use crate::lock::RwLock;
 use crate::registry::Registry;
-use crate::{Change, NodeFacts, NodeGroup, Provider, Settings};
+use crate::{Change, GroupView, NodeFacts, NodeGroup, Provider, Settings};
 
 pub struct Fleet {
     registry: Arc<Registry>,
@@ -57,6 +57,11 @@ impl Fleet {
 
     pub fn groups(&self) -> Vec<Arc<NodeGroup>> {
         self.providers().iter().flat_map(|provider| provider.groups()).collect()
+    }
+
+    /// Of the groups that have been read.
+    pub fn views(&self) -> impl Iterator<Item = Arc<GroupView>> + use<> {
+        self.groups().into_iter().filter_map(|group| group.view())
     }
 
     /// By its `provider/group` name.

@@ -34,13 +34,6 @@ pub struct Health {
     answered: Option<Revision>,
 }
 
-impl Health {
-    /// The first listing has neither succeeded nor failed yet.
-    pub fn is_unknown(&self) -> bool {
-        !self.read && self.failure.is_none()
-    }
-}
-
 pub struct Provider {
     name: String,
     pub(crate) registry: Arc<Registry>,

@@ -12,8 +12,8 @@ use crate::budget::{INSTANCES, MEMORIES, TABLES};
 /// How long a plugin runs before it must let other tasks have the thread.
 const TICK: Duration = Duration::from_millis(10);
 
-/// Calls at once, over all Providers: the default of 128 of them. The pool has room for each call to use
-/// all that its budget allows, so no plugin can take more than its Provider's `concurrentCalls`.
+/// Calls at once, over all Providers: enough for 128 at the default `concurrentCalls`. The pool has room for
+/// each call to use all that its budget allows, so no plugin can take more than its Provider's share.
 pub(crate) const CALLS: u32 = 1024;
 /// What an idle slot of the pool may keep, so that the next call need not fault it in again.
 const WARM_SLOTS: u32 = 8;
@@ -41,7 +41,7 @@ fn config() -> Config {
         .epoch_interruption(true)
         .max_wasm_stack(1 << 20)
         .async_stack_size(3 << 20)
-        // Stacks name functions and not offsets, and the map would be a third of the compiled code.
+        // Stacks name functions and not offsets, so the map would only take memory.
         .generate_address_map(false)
         .wasm_backtrace_max_frames(NonZeroUsize::new(24))
         .wasm_backtrace_details(WasmBacktraceDetails::Disable);

@@ -135,6 +135,12 @@ fn a_taken_name_is_retried_and_a_partial_increase_counts_what_it_made() {
 }
 
 #[test]
+fn nodes_that_cannot_be_read_fail_the_listing_and_do_not_empty_it() {
+    host_with(CONFIG, TEMPLATE).deny_nodes();
+    assert_eq!(Kwok::list_groups().unwrap_err().code, "ClusterDenied");
+}
+
+#[test]
 fn only_our_own_fakes_are_counted_or_deleted() {
     let config = CONFIG.replace("readNodesFrom: configmap", "readNodesFrom: cluster");
     let host = host_with(&config, "");

@@ -65,7 +65,9 @@ impl NodeGroup {
             read_wanted: AtomicBool::new(false),
             attempted: CancellationToken::new(),
         });
-        tokio::spawn(retired.run_until_cancelled_owned(worker::run(group.clone())).instrument(span));
+        // Unboxed, the task would hold room for it twice.
+        let work = Box::pin(worker::run(group.clone()));
+        tokio::spawn(retired.run_until_cancelled_owned(work).instrument(span));
         group
     }
 

@@ -10,11 +10,11 @@ use tracing::warn;
 
 use super::NodeGroup;
 use super::state::{Seen, unlisted};
-use crate::backoff::{Backoff, jittered};
+use crate::backoff::{Backoff, jitter, jittered};
 use crate::link::{Link, Revision, held_until};
 
 /// In refresh intervals: how old the members and the template of an unchanged group may get.
-const MEMBERS_AGE: u32 = 10;
+const MEMBERS_AGE: f64 = 10.0;
 const TEMPLATE_AGE: u32 = 60;
 /// Members that all have Ready Nodes may get older, since the Nodes would show a change: by one
 /// [`MEMBERS_AGE`] for each so many groups of the Provider, up to the most.
@@ -56,8 +56,8 @@ pub(super) struct Reader {
     failed: bool,
     /// The latest read said that the group does not exist.
     pub gone: bool,
-    /// When the members are old, at the refresh interval of the time.
-    members_age: Duration,
+    /// When the members are old, in refresh intervals.
+    members_age: f64,
     next_busy_read: Instant,
     backoff: Backoff,
     /// The hints that the template was read for, and when it expires.
@@ -81,7 +81,7 @@ impl Reader {
             target_since: None,
             failed: false,
             gone: false,
-            members_age: Duration::ZERO,
+            members_age: 0.0,
             next_busy_read: now,
             backoff: Backoff::default(),
             template: None,
@@ -142,7 +142,7 @@ impl Reader {
         if sighting.revision != self.revision {
             (self.revision, self.pardon) =
                 (sighting.revision, sighting.revision.forced && self.seen.is_some());
-            (self.members_age, self.template) = (Duration::ZERO, None);
+            (self.members_age, self.template) = (0.0, None);
         }
         let Some(group) = listed else {
             store.update(|state, _| (state.listed, state.stale) = (false, Some(unlisted()))).await;
@@ -165,9 +165,8 @@ impl Reader {
             })
             .await;
         let ages = if vouched_for { (sighting.groups / GROUPS_PER_AGE).clamp(1, MOST_AGES) } else { 1 };
-        // The interval may have been shortened since.
-        let age = self.members_age.min(self.link.refresh_interval() * 2 * MEMBERS_AGE);
-        let aged = self.read_at.elapsed() >= age * ages as u32;
+        let age = self.link.refresh_interval().mul_f64(self.members_age * ages as f64);
+        let aged = self.read_at.elapsed() >= age;
         if aged || (current && !unchanged) {
             self.group.read_wanted.store(true, Ordering::SeqCst);
             self.read_in_background(current.then_some(group)).await;
@@ -207,7 +206,7 @@ impl Reader {
                     self.seen.as_ref().is_some_and(|last| last.group.target_size == seen.group.target_size);
                 self.target_since = self.target_since.filter(|_| same).or(Some(Instant::now()));
                 (self.seen, self.read_at, self.pardon) = (Some(seen.clone()), began, false);
-                self.members_age = jittered(interval * MEMBERS_AGE);
+                self.members_age = MEMBERS_AGE * jitter();
             }
             Err(failure) => {
                 warn!(kind = failure.kind.as_str(), %failure, "cannot read the group");

@@ -125,16 +125,16 @@ impl Store {
         let mut inner = self.inner.lock().await;
         let ledger = &inner.state.ledger;
         let is_inherited = inner.opened.is_some() && inner.sequence > 0 && !inner.state.unseeded;
+        let is_chore = inner.holds(&ledger.writes);
         match &inner.saved {
             _ if is_inherited && inner.saved_at.elapsed() >= LAZY_TERM => {}
             Some(saved) if saved == ledger => return None,
-            Some(saved) if saved.writes == ledger.writes && inner.saved_at.elapsed() < LAZY_SAVE => {
+            Some(_) if is_chore && inner.saved_at.elapsed() < LAZY_SAVE => {
                 return Some(inner.saved_at + LAZY_SAVE);
             }
             _ => {}
         }
         // It does not queue, since the group's task must stay free for writes.
-        let is_chore = inner.holds(&ledger.writes);
         let Ok(_turn) = is_chore.then(|| self.registry.journal_chores.try_acquire()).transpose() else {
             return Some(Instant::now() + jittered(JOURNAL_RETRY));
         };
@@ -153,6 +153,7 @@ impl Store {
 
     /// Empties the journal, so that a later group of the same name inherits nothing.
     pub async fn erase(&self) {
+        let _turn = self.registry.journal_chores.acquire().await;
         let mut inner = self.inner.lock().await;
         if inner.saved != Some(Ledger::default())
             && let Err(error) = self.write_journal(&mut inner, Ledger::default()).await

@@ -97,7 +97,8 @@ impl Rig {
         self.fleet = Fleet::new(self.journal.clone());
         self.nodes.values().for_each(|node| self.fleet.observe_node(node.clone()));
         self.fleet.add_provider("p", Arc::new(self.cloud.clone()), SETTINGS);
-        self.until(|rig| !rig.provider().health().is_unknown()).await;
+        let has_tried = |health: crate::Health| health.read || health.failure.is_some();
+        self.until(|rig| has_tried(rig.provider().health())).await;
     }
 
     pub fn provider(&self) -> Arc<Provider> {

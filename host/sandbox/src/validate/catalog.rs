@@ -19,36 +19,36 @@ const CAPACITY_TYPES: [&str; 3] = [Placement::ON_DEMAND, "spot", "reserved"];
 
 pub(crate) fn instance_types(list: Vec<catalog::InstanceType>, log: &Log) -> Checked<Vec<InstanceType>> {
     let list = at_most("instance types", list, MAX_TYPES)?;
-    sift("instance types", list.into_iter().map(instance_type), |found| &found.name, log)
+    sift("instance types", list.into_iter().map(instance_type), |found| found.name.clone(), log)
 }
 
 pub(crate) fn offerings(list: Vec<catalog::Offering>, log: &Log) -> Checked<Vec<Offering>> {
     let list = at_most("offerings", list, MAX_OFFERINGS)?;
     let mut recent = RecentLabels::default();
-    sift(
-        "offerings",
-        list.into_iter().map(|found| offering(found, &mut recent)),
-        |found| &found.placement,
-        log,
-    )
+    let checked = list.into_iter().map(|found| offering(found, &mut recent));
+    sift("offerings", checked, |found| found.placement.clone(), log)
 }
 
 /// Fails only if nothing is left, so that the host keeps its last good catalog and not an empty one.
 fn sift<T, K: Eq + Hash + ToString>(
     what: &str,
     items: impl ExactSizeIterator<Item = Checked<T>>,
-    key: impl Fn(&T) -> &K,
+    key: impl Fn(&T) -> K,
     log: &Log,
 ) -> Checked<Vec<T>> {
     let total = items.len();
-    let (mut kept, mut first_problem) = (Vec::with_capacity(total), None);
-    kept.extend(
-        items.filter_map(|item| item.map_err(|problem| _ = first_problem.get_or_insert(problem)).ok()),
-    );
-    let mut seen = HashSet::with_capacity(kept.len());
-    let mut is_first = Vec::from_iter(kept.iter().map(|item| seen.insert(key(item)))).into_iter();
-    for repeat in kept.extract_if(.., |_| is_first.next() == Some(false)) {
-        first_problem.get_or_insert_with(|| format!("{} appears twice", quote(&key(&repeat).to_string())));
+    let (mut kept, mut seen) = (Vec::with_capacity(total), HashSet::with_capacity(total));
+    let mut first_problem = None;
+    for item in items {
+        let problem = match item {
+            Ok(item) if seen.insert(key(&item)) => {
+                kept.push(item);
+                continue;
+            }
+            Ok(item) => format!("{} appears twice", quote(&key(&item).to_string())),
+            Err(problem) => problem,
+        };
+        first_problem.get_or_insert(problem);
     }
     match first_problem {
         Some(problem) if kept.is_empty() => {
