@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use async_trait::async_trait;
+use bytes::Bytes;
 use cloudplug_controller::{Loaded, Rejection, Runtime, Seat, Setup};
 use cloudplug_egress::{Gateway, fenced};
 use cloudplug_loader::{Compiler, LoadError, Loader, Wasm};
@@ -35,7 +36,7 @@ impl Runtime for WasmRuntime {
         Arc::new(WasmSeat { provider: provider.to_owned(), runtime: self.clone(), gateway })
     }
 
-    async fn compile(&self, plugin: Arc<[u8]>, sha256: Option<String>) -> Result<(), Rejection> {
+    async fn compile(&self, plugin: Bytes, sha256: Option<String>) -> Result<(), Rejection> {
         self.loader.compile(&unpack(plugin, sha256).await?).await.map(drop).map_err(unloadable)
     }
 }
@@ -52,7 +53,7 @@ impl Seat for WasmSeat {
         self.gateway.limit_to(grants);
     }
 
-    async fn load(&self, plugin: Arc<[u8]>, setup: Setup) -> Result<Loaded, Rejection> {
+    async fn load(&self, plugin: Bytes, setup: Setup) -> Result<Loaded, Rejection> {
         let Setup { sha256: pinned, owner, config, egress, cluster, limits } = setup;
         let unusable = |error: SandboxError| Rejection::new(error.reason(), error);
 
@@ -68,7 +69,7 @@ impl Seat for WasmSeat {
     }
 }
 
-async fn unpack(plugin: Arc<[u8]>, pinned: Option<String>) -> Result<Wasm, Rejection> {
+async fn unpack(plugin: Bytes, pinned: Option<String>) -> Result<Wasm, Rejection> {
     let wasm = tokio::task::spawn_blocking(move || Wasm::unpack(&plugin)).await;
     let wasm = wasm.map_err(|error| Rejection::new("HostError", error))?.map_err(unloadable)?;
     let sha256 = wasm.sha256();

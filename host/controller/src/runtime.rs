@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use bytes::Bytes;
 use cloudplug_model::{Cloud, Cluster, Grant, Info, Limits, Secrets, text};
 use cloudplug_supply::SupplyError;
 
@@ -12,7 +13,7 @@ pub trait Runtime: Send + Sync {
     fn seat(&self, provider: &str, secrets: Arc<dyn Secrets>) -> Arc<dyn Seat>;
 
     /// Makes a later [`Seat::load`] of this plugin quick, and runs none of it.
-    async fn compile(&self, plugin: Arc<[u8]>, sha256: Option<String>) -> Result<(), Rejection>;
+    async fn compile(&self, plugin: Bytes, sha256: Option<String>) -> Result<(), Rejection>;
 }
 
 /// One Provider's place in the runtime. Its revisions come and go, and share its pacing and tokens.
@@ -22,7 +23,7 @@ pub trait Seat: Send + Sync {
     fn limit_egress(&self, grants: &[Grant]);
 
     /// Compiles and checks a plugin, plain or gzipped. It reaches nothing until it is called.
-    async fn load(&self, plugin: Arc<[u8]>, setup: Setup) -> Result<Loaded, Rejection>;
+    async fn load(&self, plugin: Bytes, setup: Setup) -> Result<Loaded, Rejection>;
 }
 
 pub struct Setup {

@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 use std::io::{self, Read};
-use std::sync::Arc;
 
+use bytes::Bytes;
 use flate2::Compression;
 use flate2::read::{GzEncoder, MultiGzDecoder};
 
@@ -14,17 +14,18 @@ pub const MAX_PLUGIN_BYTES: usize = 64 << 20;
 /// A plugin as it was supplied, gzipped or not, with its signatures. Clones share the bytes.
 #[derive(Clone)]
 pub struct Package {
-    bytes: Arc<[u8]>,
+    bytes: Bytes,
     sha256: String,
     pub proof: Proof,
 }
 
 impl Package {
-    pub fn new(bytes: Vec<u8>, proof: Proof) -> Self {
-        Self { sha256: sha256(&bytes), bytes: bytes.into(), proof }
+    pub fn new(bytes: impl Into<Bytes>, proof: Proof) -> Self {
+        let bytes = bytes.into();
+        Self { sha256: sha256(&bytes), bytes, proof }
     }
 
-    pub fn bytes(&self) -> &Arc<[u8]> {
+    pub fn bytes(&self) -> &Bytes {
         &self.bytes
     }
 

@@ -112,6 +112,6 @@ fn signature(text: &str) -> bool {
     keys.add(KEY.as_bytes()).unwrap();
     Proof::is_for_another_file(text.as_bytes(), &[b"plugin"]);
     let accepted = proof.add("plugin.wasm.sig", text.as_bytes()).is_ok();
-    assert!(keys.check(&Package::new(b"plugin".into(), proof)).is_err(), "a forgery passes");
+    assert!(keys.check(&Package::new("plugin", proof)).is_err(), "a forgery passes");
     accepted
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use cloudplug_supply::{
     Keys, Login, MAX_PLUGIN_BYTES, MAX_SIGNATURE_BYTES, Package, Proof, Reference, Registry,
     SIGNATURE_ENDINGS, SupplyError, sha256, unpacked,
@@ -139,18 +140,31 @@ fn login(name: &str, reference: &Reference, context: &Context) -> Result<Login, 
         .map_err(|error| Rejection::from(error).about(format!("Secret {name}")))
 }
 
+/// Lends its plugin, since the watch keeps the ConfigMap anyway.
+struct Whole(Arc<ConfigMap>);
+
+impl AsRef<[u8]> for Whole {
+    fn as_ref(&self) -> &[u8] {
+        match layout::contents(&self.0) {
+            Ok(Contents::Whole(bytes)) => bytes,
+            _ => &[],
+        }
+    }
+}
+
 async fn from_config_map(head: Arc<ConfigMap>, context: Arc<Context>) -> Result<Package, Rejection> {
     let bytes = match layout::contents(&head)? {
-        Contents::Whole(bytes) => bytes.to_vec(),
-        Contents::Parts(names) => {
-            parts::join(&context.config_map_api(), names).await.map_err(|error| match error {
+        Contents::Whole(_) => Bytes::from_owner(Whole(head.clone())),
+        Contents::Parts(names) => parts::join(&context.config_map_api(), names)
+            .await
+            .map_err(|error| match error {
                 JoinError::Missing(_) => {
                     Rejection::new("PartMissing", format!("{error}; install the plugin again"))
                 }
                 JoinError::TooLarge => Rejection::new("TooLarge", error),
                 JoinError::Unreadable(_) => Rejection::new("HostError", error),
             })?
-        }
+            .into(),
     };
     off_thread(move || {
         if let Some(wanted) = layout::digest(&head).map(bare_digest) {
