@@ -12,7 +12,7 @@ use clap::{Parser, ValueEnum};
 
 use crate::report::Report;
 use crate::scale::Scale;
-use crate::suites::Suite;
+use crate::suites::{Runner, Suite};
 
 #[derive(Parser)]
 #[command(name = "./dev bench")]
@@ -38,10 +38,10 @@ fn main() -> Result<()> {
     rig::prepare_process()?;
     let scale = if args.tiny { Scale::TINY } else { Scale::FULL };
     let suites = if args.suites.is_empty() { Suite::value_variants() } else { &args.suites };
-    let (mut report, mut session) = (Report::new(scale)?, suites::Session::new(scale));
+    let (mut report, mut runner) = (Report::new(scale)?, Runner::new(scale)?);
     for suite in suites {
         eprintln!("==> {suite:?}");
-        report.rows.extend(session.run(*suite).with_context(|| format!("the {suite:?} suite failed"))?);
+        report.rows.extend(runner.run(*suite).with_context(|| format!("the {suite:?} suite failed"))?);
         // A late failure must not lose the suites before it.
         report.write(&args.out)?;
     }

@@ -15,7 +15,7 @@ pub struct Scale {
     /// Samples of what is quick, and of what takes many seconds.
     pub repeats: usize,
     pub slow_repeats: usize,
-    /// The example plugins. The first is the one whose start is timed.
+    /// The example plugins. Only the first has a target for its start.
     pub languages: &'static [&'static str],
 }
 

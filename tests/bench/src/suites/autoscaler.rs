@@ -21,6 +21,9 @@ use crate::scale::Scale;
 
 const PROGRAM: &str = "cluster-autoscaler";
 const BASELINE: &str = "built-in kwok";
+/// As released, the built-in provider's client has client-go's default limit, which no flag changes.
+const KWOK_BURST: usize = 10;
+const KWOK_PER_SECOND: f64 = 5.0;
 const IDLE_LOOPS: f64 = 5.0;
 const GLANCE: Duration = Duration::from_millis(500);
 
@@ -45,8 +48,15 @@ pub fn run(scale: Scale) -> Result<Vec<Row>> {
             [Some(host.grpc_port), None, Some(constant.port)].map(|port| stage.idle(port));
         Ok([ours, theirs, our_loop?, their_loop?, floor?])
     })?;
+    let scale_up = Row::new(scale_up, Unit::Seconds, ours);
+    // The host has no such limit, so beating it would prove nothing.
+    let scale_up = if nodes > KWOK_BURST && theirs.median() >= (nodes - KWOK_BURST) as f64 / KWOK_PER_SECOND {
+        scale_up.beside("built-in kwok, at its own rate limit", theirs)
+    } else {
+        scale_up.beside(BASELINE, theirs).target(Target::Ratio(0.5))
+    };
     Ok(vec![
-        Row::new(scale_up, Unit::Seconds, ours).beside(BASELINE, theirs).target(Target::Ratio(0.5)),
+        scale_up,
         Row::new(&idle, Unit::Seconds, our_loop.clone())
             .beside(BASELINE, their_loop)
             .target(Target::Ratio(1.25)),

@@ -50,7 +50,7 @@ fn measure(
 ) -> Result<Vec<Row>> {
     let cloud = cloud::start(vendor, groups, scale.machines() / groups)?;
     cloud.freeze();
-    let [with, without] = [true, false].map(|connected| idle_hour(sandboxed, &cloud, connected));
+    let [with, without] = [Some(scale.repeats), None].map(|subjects| idle_hour(sandboxed, &cloud, subjects));
     let (with, without) = (Samples(vec![with?]), Samples(vec![without?]));
     let name = format!("Requests in an idle hour, {}", cloud.name());
     let equal =
@@ -63,7 +63,8 @@ fn measure(
     Ok([equal].into_iter().chain(within).collect())
 }
 
-fn idle_hour(sandboxed: &Sandboxed, cloud: &SimulatedCloud, connected: bool) -> Result<f64> {
+/// With `subjects`, an autoscaler is connected, and asks about that many Nodes in each loop.
+fn idle_hour(sandboxed: &Sandboxed, cloud: &SimulatedCloud, subjects: Option<usize>) -> Result<f64> {
     let http = Arc::new(BlockingHttp::new(cloud::egress(cloud)?));
     let config = cloud::provider_spec(cloud)["config"].take();
     let plugin = sandboxed.load(&plugins::shipped(cloud.name())?, config, http.clone())?;
@@ -91,9 +92,9 @@ fn idle_hour(sandboxed: &Sandboxed, cloud: &SimulatedCloud, connected: bool) -> 
 
         let before = http.requests();
         for _ in 0..LOOPS_IN_AN_HOUR {
-            if connected {
+            if let Some(subjects) = subjects {
                 // The clock stands still while a blocking task runs.
-                tokio::task::spawn_blocking(move || autoscaler_loop(port)).await??;
+                tokio::task::spawn_blocking(move || autoscaler_loop(port, subjects)).await??;
             }
             sleep(SCAN_INTERVAL).await;
         }
@@ -107,10 +108,10 @@ fn idle_hour(sandboxed: &Sandboxed, cloud: &SimulatedCloud, connected: bool) -> 
 }
 
 /// Refreshes, lists the groups and each one's Nodes, and makes every other read about some of them.
-fn autoscaler_loop(port: u16) -> Result<()> {
+fn autoscaler_loop(port: u16, subjects: usize) -> Result<()> {
     let mut client = Client::new(port)?;
     ensure!(client.is_served(), "Refresh failed");
-    for subject in client.subjects()?.iter().take(10) {
+    for subject in client.subjects()?.iter().take(subjects) {
         Read::all().into_iter().try_for_each(|read| client.time(read, subject).map(drop))?;
     }
     Ok(())

@@ -19,7 +19,7 @@ use crate::rig::site::Site;
 use crate::scale::Scale;
 
 /// Those that share the large cluster come first, and those that want a quiet machine after it has gone.
-#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, clap::ValueEnum)]
 pub enum Suite {
     /// The host's resident memory
     Memory,
@@ -45,46 +45,43 @@ pub enum Suite {
     Autoscaler,
 }
 
-/// What is slow to make, and so kept from one suite for the next.
-pub struct Session {
+/// Keeps what is slow to make from one suite for the next.
+pub struct Runner {
     scale: Scale,
     site: Option<Site>,
-    examples: Option<TempDir>,
+    examples: TempDir,
 }
 
-impl Session {
-    pub fn new(scale: Scale) -> Self {
-        Self { scale, site: None, examples: None }
+impl Runner {
+    pub fn new(scale: Scale) -> Result<Self> {
+        Ok(Self { scale, site: None, examples: TempDir::new()? })
     }
 
     pub fn run(&mut self, suite: Suite) -> Result<Vec<Row>> {
-        let (scale, kept) = (self.scale, self.site.take());
-        let examples = self.examples.take().map_or_else(TempDir::new, Ok)?;
-        let examples = &*self.examples.insert(examples);
-        let alone = match suite {
-            Suite::Compute => compute::run,
-            Suite::Refresh => refresh::run,
-            Suite::Idle => idle::run,
-            Suite::Autoscaler => autoscaler::run,
-            Suite::Start => {
-                drop(kept);
-                return start::run(scale, examples);
-            }
-            _ => {
-                let site = self.site.insert(kept.map_or_else(|| Site::start(scale), Ok)?);
-                return match suite {
-                    Suite::Memory => growth::memory(site),
-                    Suite::Reads => reads::run(site),
-                    Suite::Calls => calls::run(site, examples),
-                    Suite::Swap => swap::run(site),
-                    Suite::Growth => growth::run(site),
-                    _ => heartbeats::run(site),
-                };
-            }
-        };
-        drop(kept);
-        alone(scale)
+        let Self { scale, site, examples } = self;
+        if suite > Suite::Heartbeats {
+            *site = None;
+        }
+        let scale = *scale;
+        match suite {
+            Suite::Memory => growth::memory(started(site, scale)?),
+            Suite::Reads => reads::run(started(site, scale)?),
+            Suite::Calls => calls::run(started(site, scale)?, examples),
+            Suite::Swap => swap::run(started(site, scale)?),
+            Suite::Growth => growth::run(started(site, scale)?),
+            Suite::Heartbeats => heartbeats::run(started(site, scale)?),
+            Suite::Compute => compute::run(scale),
+            Suite::Refresh => refresh::run(scale),
+            Suite::Start => start::run(scale, examples),
+            Suite::Idle => idle::run(scale),
+            Suite::Autoscaler => autoscaler::run(scale),
+        }
     }
+}
+
+fn started(site: &mut Option<Site>, scale: Scale) -> Result<&Site> {
+    let running = site.take().map_or_else(|| Site::start(scale), Ok)?;
+    Ok(site.insert(running))
 }
 
 /// Takes `repeats` samples of each of the figures that `sample` gives.
