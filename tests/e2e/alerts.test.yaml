@@ -154,7 +154,7 @@ tests:
           - exp_labels: {severity: warning, provider: bad}
             exp_annotations:
               summary: The cloud keeps throttling Provider bad
-              description: Raise its refreshInterval, or lower the rateLimit of its grants.
+              description: Raise its refreshInterval, lower the rateLimit of its grants, or find who else uses the account.
 
   - name: Cluster Autoscaler does not find the new leader, and then does
     interval: 1m

@@ -8,7 +8,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "No cloudplug host is serving"
-          description: "No node can come or go. Check the pods of the host, and the Lease cloudplug."
+          description: "No node can come or go. Check the pods of the host, and the Lease cloudplug. A host that cannot reach the API server stops leading."
       - alert: CloudplugSeveralLeaders
         expr: sum without (instance, pod) (cloudplug_leader) > 1
         for: 2m
@@ -40,6 +40,7 @@ groups:
         annotations:
           summary: "The plugin of Provider {{ $labels.provider }} keeps crashing or hitting a limit"
           description: "The log of the host has the cause. Roll the plugin back, or raise spec.limits."
+      # Raise the threshold if a refreshInterval is above 15 minutes.
       - alert: CloudplugSnapshotStale
         expr: max without (instance, pod) (cloudplug_snapshot_age_seconds) > 900
         for: 5m
@@ -63,7 +64,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The cloud keeps refusing a group of Provider {{ $labels.provider }}"
-          description: "It may be out of stock or quota. Run cloudplug status {{ $labels.provider }}."
+          description: "Raise the quota, or offer Cluster Autoscaler a group of another type. Run cloudplug status {{ $labels.provider }}."
       - alert: CloudplugGroupFrozen
         expr: |
           max without (instance, pod, reason) (cloudplug_groups_held{reason=~"Frozen|Unreadable"}) > 0
@@ -71,14 +72,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "A group of Provider {{ $labels.provider }} cannot be scaled"
-          description: "It is frozen, or cannot be read. Run cloudplug status {{ $labels.provider }}."
+          description: "It is frozen, often by the cloud's own autoscaler, or cannot be read. Run cloudplug status {{ $labels.provider }}."
       - alert: CloudplugNodesMissing
         expr: max without (instance, pod) (cloudplug_target_machines - cloudplug_ready_machines) > 0
         for: 30m
         labels: {severity: warning}
         annotations:
           summary: "Provider {{ $labels.provider }} lacks {{ $value }} Ready Nodes"
-          description: "Machines were asked for, and have not joined or are not Ready. Run cloudplug status {{ $labels.provider }}."
+          description: "Machines were asked for, and have not joined or are not Ready. If they run, read their boot logs. Run cloudplug status {{ $labels.provider }}."
       - alert: CloudplugClaimPending
         expr: max without (instance, pod) (cloudplug_pending_claim_age_seconds) > 1200
         for: 5m
@@ -92,7 +93,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The cloud keeps throttling Provider {{ $labels.provider }}"
-          description: "Raise its refreshInterval, or lower the rateLimit of its grants."
+          description: "Raise its refreshInterval, lower the rateLimit of its grants, or find who else uses the account."
       - alert: CloudplugEgressDenied
         expr: sum without (instance, pod) (increase(cloudplug_egress_denied_total[10m])) > 0
         labels: {severity: warning}

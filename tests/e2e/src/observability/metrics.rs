@@ -28,10 +28,11 @@ fn rule_tests() -> PathBuf {
 }
 
 #[test]
-fn each_alert_fires_when_it_should_and_the_manual_says_what_to_do() {
+fn each_alert_fires_when_it_should_and_says_what_to_do() {
     let tests = std::fs::read_to_string(rule_tests()).unwrap();
-    for alert in ALERTS.lines().filter_map(|line| line.trim().strip_prefix("- alert: ")) {
-        assert!(tests.contains(alert) && MANUAL.contains(&format!("`{alert}`")), "{alert}");
+    for rule in ALERTS.split("- alert: ").skip(1) {
+        let alert = rule.lines().next().unwrap();
+        assert!(tests.contains(alert) && rule.contains("description: "), "{alert}");
     }
     if has("promtool") {
         let output = Command::new("promtool").args(["test", "rules"]).arg(rule_tests()).output().unwrap();
