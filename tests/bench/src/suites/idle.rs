@@ -98,8 +98,8 @@ fn idle_hour(sandboxed: &Sandboxed, cloud: &SimulatedCloud, subjects: Option<usi
             }
             sleep(SCAN_INTERVAL).await;
         }
-        let views = provider.groups().into_iter().filter_map(|group| group.view());
-        let sound = views.filter(|view| view.stale.is_none() && view.hold.is_none() && view.template.is_ok());
+        let sound =
+            fleet.views().filter(|view| view.stale.is_none() && view.hold.is_none() && view.template.is_ok());
         let served: usize = sound.map(|view| view.instances.len()).sum();
         ensure!(served == machines.len(), "{} serves only {served} machines", cloud.name());
         Ok((http.requests() - before) as f64)
