@@ -106,12 +106,7 @@ fn match_notices(
                 &Failure::new(FailureKind::InsufficientCapacity, "Reclaimed", message),
             );
         }
-        // Of several notices for one machine, a reclaim counts, and then the earliest.
-        let urgency =
-            |it: &Interruption| (it.kind != NoticeKind::Reclaim, it.deadline.is_none(), it.deadline);
-        if known.get(&id).is_none_or(|other| urgency(&interruption) < urgency(other)) {
-            known.insert(id, interruption);
-        }
+        known.insert(id, interruption);
     }
     let matched = known.keys().filter(|id| placements.contains_key(*id)).count();
     Interruptions { matched, unmatched: known.len() - matched, known: Some(known), failure: None }

@@ -14,13 +14,12 @@ use super::drainer::{DrainRequest, DrainTimeout, Drainer};
 use super::pod::Chooser;
 use super::progress::{DrainProgress, DrainStep};
 use super::replace_plan::{Due, ReplacementPlanner, ReplacementPolicy};
-use super::shrink::{CONCURRENT_DRAINS, is_writable, may_change};
+use super::shrink::{CONCURRENT_DRAINS, RETRY, is_writable, may_change};
 use crate::client::Interruption;
 use crate::group::{NodeGroup, Refusal};
 use crate::machines::Permit;
 use crate::provider::Provider;
 
-const RETRY: Duration = Duration::from_secs(2);
 /// How many refresh intervals pass before a Node whose replacement could not be bought is tried again.
 const RETRY_REFRESHES: u32 = 6;
 

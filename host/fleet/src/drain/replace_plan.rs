@@ -81,8 +81,8 @@ impl<'a> ReplacementPlanner<'a> {
         let begun = view.replacement_of(instance).map(|it| it.reason);
         // If new machines never become Ready, repairing them would buy without end.
         let is_successor =
-            view.removal.replacing.values().any(|it| it.successor.as_ref() == Some(&machine.id));
-        let may_repair = (may_repair || begun == Some(ReplacementReason::Unhealthy)) && !is_successor;
+            || view.removal.replacing.values().any(|it| it.successor.as_ref() == Some(&machine.id));
+        let may_repair = || (may_repair || begun == Some(ReplacementReason::Unhealthy)) && !is_successor();
         let is_unhealthy =
             policy.repair_after.zip(node.unready_for(now)).is_some_and(|(limit, time)| time >= limit);
         let interruption = self.interruptions.due(&node.provider_id, now);
@@ -98,7 +98,7 @@ impl<'a> ReplacementPlanner<'a> {
                 reason
             }
             _ if node.replacement_requested || is_named => ReplacementReason::Requested,
-            _ if is_unhealthy && may_repair && !machine.is_in_maintenance() => ReplacementReason::Unhealthy,
+            _ if is_unhealthy && may_repair() && !machine.is_in_maintenance() => ReplacementReason::Unhealthy,
             _ if policy.rolling_update.is_some() && view.has_drifted(instance) => ReplacementReason::Drifted,
             _ => return None,
         };

@@ -19,7 +19,7 @@ use super::progress::{DrainObstacle, DrainProgress, DrainStep};
 use crate::group::{GroupView, Hold, NodeGroup, Refusal};
 
 pub(super) const CONCURRENT_DRAINS: usize = 16;
-const RETRY: Duration = Duration::from_secs(2);
+pub(super) const RETRY: Duration = Duration::from_secs(2);
 /// How long a survey of the pods is used while a drain is held and a better Node may turn up.
 const SURVEY_LIFETIME: Duration = Duration::from_mins(1);
 

@@ -78,4 +78,9 @@ impl CloudWork {
             known => known,
         }
     }
+
+    /// After the cloud has refused a write as a conflict. If the target then rises, that is not our increase.
+    pub fn after_conflict(self) -> Self {
+        if self == Self::Idle { Self::ItsOwn } else { self }
+    }
 }

@@ -49,7 +49,7 @@ struct StoreInner {
     certain_writes: Option<Vec<Write>>,
     saved_at: Instant,
     sequence: u64,
-    /// The ledger as it was opened, until it has been stored again to begin our [`term`].
+    /// The ledger as it was last read, until it has been stored again to begin our [`term`].
     opened: Option<Ledger>,
     /// From when the stored ledger counts as replaced, as by a restore. It is then read, and written again.
     check_at: Option<Instant>,
@@ -238,14 +238,12 @@ impl GroupStore {
         Ok(())
     }
 
-    /// Moves past a stored sequence that is higher than ours, which would refuse every later write.
+    /// A stored sequence that is higher than ours would refuse every later write, so it calls for a new term.
     async fn check_journal(&self, inner: &mut StoreInner) -> Result<(), JournalError> {
         let (stored, _) = within_deadline(self.registry.journal.open(&self.key)).await?;
         if stored.sequence > inner.sequence {
-            // A term that has yet to begin must not skip one, or a late write of it would outrank the next host's.
-            inner.sequence =
-                if inner.opened.is_some() { stored.sequence } else { term::next(stored.sequence) };
-            (inner.saved, inner.certain_writes) = (None, Some(stored.writes));
+            (inner.saved, inner.certain_writes) = (None, Some(stored.writes.clone()));
+            (inner.sequence, inner.opened) = (stored.sequence, Some(stored));
         }
         Ok(())
     }

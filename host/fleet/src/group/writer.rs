@@ -3,7 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use cloudplug_model::{Failure, GroupKey, JournalError, Outcome, Progress, Stage, Write, WriteKind};
+use cloudplug_model::{
+    Failure, FailureKind, GroupKey, JournalError, Outcome, Progress, Stage, Write, WriteKind,
+};
 use tokio::time::Instant;
 use tracing::warn;
 
@@ -194,6 +196,9 @@ impl Writer {
             .update(|state, _| {
                 state.mark_in_doubt();
                 abandon(state);
+                if failure.kind == FailureKind::Conflict {
+                    state.cloud_work = state.cloud_work.after_conflict();
+                }
             })
             .await;
 

@@ -98,7 +98,10 @@ pub(super) fn expected(fleet: &Fleet, provider: &str, stored: &StoredMachines) -
     }));
     let ownership = fleet.registry.ownership.read();
     let is_ours = |owner: &Arc<GroupKey>| owner.provider == provider;
-    machines.retain(|it| it.group.is_none() || ownership.owner_of(&it.node.provider_id).is_none_or(is_ours));
+    // Another Provider's machines may be left out. They become ours if that one is deleted, so they keep their IDs.
+    for machine in machines.iter_mut().filter(|machine| machine.group.is_some()) {
+        machine.may_be_gone |= !ownership.owner_of(&machine.node.provider_id).is_none_or(is_ours);
+    }
     machines
 }
 

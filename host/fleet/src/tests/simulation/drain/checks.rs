@@ -26,6 +26,8 @@ pub struct Checks {
     pub forced: BTreeSet<String>,
     /// When the cloud will take each of these machines back.
     pub reclaims: BTreeMap<String, SystemTime>,
+    /// When each of these Nodes lost its taint after its drain had timed out. Its removal may have been on its way.
+    untainted_late: BTreeMap<String, Instant>,
     /// The machine that an upgrade has added, and that the pool's target counts.
     pub spare: Option<String>,
     /// The lowest size that the pool has been pinned at since the host was last at rest.
@@ -41,6 +43,7 @@ impl Checks {
             removed_machines: BTreeSet::new(),
             forced: BTreeSet::new(),
             reclaims: BTreeMap::new(),
+            untainted_late: BTreeMap::new(),
             spare: None,
             floor,
         }
@@ -100,6 +103,14 @@ impl Objects {
                 format!("{size} machines are left of {floor}")
             });
         }
+        self.checks.untainted_late.retain(|_, at| at.elapsed() < STEP_TIME);
+    }
+
+    /// Someone is about to take the Node's taint off.
+    pub fn note_untainting(&mut self, node: &str) {
+        if self.times_out_within(node, Duration::ZERO) {
+            self.checks.untainted_late.insert(node.to_owned(), Instant::now());
+        }
     }
 
     fn check_machine_removal(&mut self, machine: &str) {
@@ -108,7 +119,9 @@ impl Objects {
         if !self.nodes.contains_key(machine) {
             return;
         }
-        let (chooser, is_late) = (self.chooser(machine), self.times_out_within(machine, Duration::ZERO));
+        let chooser = self.chooser(machine);
+        let is_late = self.times_out_within(machine, Duration::ZERO)
+            || self.checks.untainted_late.contains_key(machine);
         let here = || self.pods.iter().filter(|pod| pod.facts.node == machine);
         let lost = here().filter(|pod| pod.is_active()).find(|pod| {
             let may_stay = pod.facts.tolerates_drain || pod.facts.kind != PodKind::Workload;

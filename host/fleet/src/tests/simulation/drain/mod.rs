@@ -167,10 +167,13 @@ impl DrainWorld {
             DrainFault::ProviderDeleted if self.has_claims() => {}
             DrainFault::ProviderDeleted => self.set_provider(on),
             DrainFault::NodeDeleted => self.delete_node(&any, on.then_some(seconds(20))),
-            DrainFault::TaintTakenOff => self.edit_node(&tainted, |node| {
-                node.marks.taint = None;
-                node.marks.cordon = if on { taken_off(node.marks.cordon) } else { node.marks.cordon };
-            }),
+            DrainFault::TaintTakenOff => {
+                self.cluster.objects().note_untainting(&tainted);
+                self.edit_node(&tainted, |node| {
+                    node.marks.taint = None;
+                    node.marks.cordon = if on { taken_off(node.marks.cordon) } else { node.marks.cordon };
+                });
+            }
             DrainFault::Uncordoned => {
                 self.edit_node(&tainted, |node| node.marks.cordon = taken_off(node.marks.cordon))
             }
@@ -261,7 +264,7 @@ fn every_history_of_drains_keeps_the_invariants() {
 /// Each once showed a fault.
 #[test]
 fn the_rare_histories_keep_them_too() {
-    for seed in [12, 578, 3721, 5428, 84949, 103_148, 134_892] {
+    for seed in [12, 578, 3721, 5428, 84949, 103_148, 134_892, 250_135, 258_745] {
         assert_eq!(history(seed, false).0, None, "seed {seed}");
     }
 }

@@ -180,5 +180,7 @@ fn every_history_of_ownership_keeps_the_invariants() {
 
 #[test]
 fn the_rare_histories_keep_them_too() {
-    assert_eq!(history(29660, false).0, None);
+    for seed in [29660, 139_502] {
+        assert_eq!(history(seed, false).0, None, "seed {seed}");
+    }
 }
