@@ -1,12 +1,12 @@
 // A provider for Mini. Each export is an interface of wit/provider.wit, which says what it must do.
 // To fail, throw a Failure. Throwing an Error is a crash.
 
-import { owner } from "cloudplug:provider/host@0.1.1";
+import { owner } from "cloudplug:provider/host@0.1.2";
 import * as mini from "./mini.js";
 
 /**
- * @import { Launch, OwnedMachine } from "cloudplug:provider/machines@0.1.1"
- * @import { MachineState, NodeShape } from "cloudplug:provider/types@0.1.1"
+ * @import { Launch, OwnedMachine } from "cloudplug:provider/machines@0.1.2"
+ * @import { MachineState, NodeShape } from "cloudplug:provider/types@0.1.2"
  */
 
 const OWNER_TAG = "cloudplug-owner";
@@ -29,7 +29,7 @@ egress:
     credential: {scheme: header, secret: mini-token, prefix: "Bearer "}
 `;
 
-/** @type {typeof import("cloudplug:provider/plugin@0.1.1")} */
+/** @type {typeof import("cloudplug:provider/plugin@0.1.2")} */
 export const plugin = {
   describe() {
     return {
@@ -50,7 +50,7 @@ export const plugin = {
   },
 };
 
-/** @type {typeof import("cloudplug:provider/catalog@0.1.1")} */
+/** @type {typeof import("cloudplug:provider/catalog@0.1.2")} */
 export const catalog = {
   listInstanceTypes() {
     return mini.types().map((type) => ({ name: type.name, shape: shape(type) }));
@@ -70,7 +70,7 @@ export const catalog = {
   },
 };
 
-/** @type {typeof import("cloudplug:provider/machines@0.1.1")} */
+/** @type {typeof import("cloudplug:provider/machines@0.1.2")} */
 export const machines = {
   createMachine(launch) {
     if (launch.placement.capacityType !== ON_DEMAND) {

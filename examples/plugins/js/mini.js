@@ -1,11 +1,11 @@
 // Mini's API. The host checks each request against the Provider's grants, and adds the token.
 
-import { config } from "cloudplug:provider/host@0.1.1";
-import { send } from "cloudplug:provider/http@0.1.1";
+import { config } from "cloudplug:provider/host@0.1.2";
+import { send } from "cloudplug:provider/http@0.1.2";
 
 /**
- * @import { HttpResponse } from "cloudplug:provider/http@0.1.1"
- * @import { Failure, FailureKind } from "cloudplug:provider/types@0.1.1"
+ * @import { HttpResponse } from "cloudplug:provider/http@0.1.2"
+ * @import { Failure, FailureKind } from "cloudplug:provider/types@0.1.2"
  * @typedef {{code: string, message: string}} Fault
  * @typedef {{name: string, hourlyPrice: number, inStock: boolean}} Zone
  * @typedef {{name: string, cpus: number, memoryMib: number, diskGib: number, gpus: number, zones: Zone[]}} Type

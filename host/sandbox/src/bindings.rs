@@ -2,7 +2,7 @@
 
 wasmtime::component::bindgen!({
     path: "../../wit",
-    world: "provider-with-notices",
+    world: "full-provider",
     imports: { default: async | trappable },
     exports: { default: async },
 });

@@ -13,7 +13,7 @@ use crate::bindings::{catalog, group_admin, groups, machines, notices, plugin};
 use crate::limiter::CallLimiter;
 use crate::state::GuestState;
 
-pub(crate) const VERSION: &str = "0.1.1";
+pub(crate) const VERSION: &str = "0.1.2";
 const PACKAGE: &str = "cloudplug:provider";
 const IMPORTS: [&str; 4] = ["types", "host", "http", "cluster"];
 const WASI: [&str; 6] =

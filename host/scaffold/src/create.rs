@@ -6,15 +6,27 @@ use std::path::Path;
 
 use crate::{Language, ProjectError, starter};
 
+/// What the cloud of a new plugin sells.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum World {
+    Machines,
+    Groups,
+}
+
 const MAX_NAME_LENGTH: usize = 40;
 
 /// Returns the plugin's name, which comes from the folder's unless one is given.
-pub fn create(dir: &Path, language: Language, name: Option<&str>) -> Result<String, ProjectError> {
+pub fn create(
+    dir: &Path,
+    language: Language,
+    world: World,
+    name: Option<&str>,
+) -> Result<String, ProjectError> {
     let name = match name {
         Some(given) => plugin_name(given)?,
         None => plugin_name(&folder_name(dir))?,
     };
-    let files = starter::files(language, &name);
+    let files = starter::files(language, world, &name);
     let taken: Vec<_> = files.iter().map(|(path, _)| *path).filter(|path| is_taken(dir, path)).collect();
     if !taken.is_empty() {
         let more = if taken.len() > 5 { " and more" } else { "" };

@@ -10,6 +10,6 @@ mod language;
 mod starter;
 
 pub use build::build;
-pub use create::create;
+pub use create::{World, create};
 pub use error::ProjectError;
 pub use language::Language;

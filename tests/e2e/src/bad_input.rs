@@ -19,7 +19,7 @@ fn a_bad_upload_leaves_the_last_good_plugin_serving() {
             "NotAComponent",
             "wasm-tools component new",
         ),
-        (patched("unruly", "@0.1.1", "@0.9.0"), "WrongInterface", "cloudplug:provider@0.1.1"),
+        (patched("unruly", "@0.1.2", "@0.9.0"), "WrongInterface", "cloudplug:provider@0.1.2"),
         (gzip(&[b"\0asm\x0d\0\x01\0", &vec![0; 200 << 20][..]].concat()), "TooLarge", "MiB"),
         (b"<!DOCTYPE html><title>Not found</title>".to_vec(), "NotWasm", "web page"),
     ];

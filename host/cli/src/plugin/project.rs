@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use cloudplug_model::text::{MESSAGE_BYTES, printable};
-use cloudplug_scaffold::Language;
+use cloudplug_scaffold::{Language, World};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -15,6 +15,9 @@ pub enum Command {
         dir: PathBuf,
         #[arg(long, value_parser = language())]
         lang: Language,
+        /// Whether the cloud sells single machines, or has scaling groups
+        #[arg(long, default_value = "machines", value_parser = world())]
+        world: World,
         /// The plugin's name, if not the folder's
         #[arg(long)]
         name: Option<String>,
@@ -33,10 +36,15 @@ fn language() -> impl TypedValueParser<Value = Language> {
     PossibleValuesParser::new(Language::ALL.map(Language::name)).try_map(|name| name.parse())
 }
 
+fn world() -> impl TypedValueParser<Value = World> {
+    let parser = PossibleValuesParser::new(["machines", "groups"]);
+    parser.map(|name| if name == "groups" { World::Groups } else { World::Machines })
+}
+
 pub fn run(command: Command) -> anyhow::Result<()> {
     let report = match command {
-        Command::New { dir, lang, name } => {
-            let name = cloudplug_scaffold::create(&dir, lang, name.as_deref())?;
+        Command::New { dir, lang, world, name } => {
+            let name = cloudplug_scaffold::create(&dir, lang, world, name.as_deref())?;
             format!("Wrote the plugin {name} to {}. Its README.md says what comes next.", dir.display())
         }
         Command::Build { dir, lang } => {

@@ -41,7 +41,7 @@ async fn what_a_plugin_does_not_export_is_unsupported() {
 async fn a_later_patch_of_the_interface_links_and_another_version_is_named() {
     Tiny { version: "0.1.7", ..Tiny::PLAIN }.link().await.unwrap();
     for version in ["0.2.0", "0.10.0", "1.1.0", "0.1.0-rc1"] {
-        let words = [&*format!("exports cloudplug:provider/plugin@{version}"), "cloudplug:provider@0.1.1"];
+        let words = [&*format!("exports cloudplug:provider/plugin@{version}"), "cloudplug:provider@0.1.2"];
         assert_refused(Tiny { version, ..Tiny::PLAIN }, "WrongInterface", &words).await;
     }
     let items = r#"(import "cloudplug:provider/host@0.2.0" (instance))"#;

@@ -1,6 +1,6 @@
 //! jco, which bundles QuickJS.
 
-use super::project::{BINDINGS, Project, WIT, read};
+use super::project::{BINDINGS, Project, read};
 use super::tool::Tool;
 use crate::ProjectError;
 
@@ -18,10 +18,11 @@ pub(super) fn build(project: &Project) -> Result<Vec<u8>, ProjectError> {
 
     // These are for editors and tsc.
     project.clear_bindings()?;
+    let wit = &*world.path.to_string_lossy();
     let world = ["--world-name", &world.name];
-    JCO.run(project, |it| it.args(["guest-types", WIT, "--quiet", "--out-dir", BINDINGS]).args(world))?;
+    JCO.run(project, |it| it.args(["guest-types", wit, "--quiet", "--out-dir", BINDINGS]).args(world))?;
     JCO.read(project, |it| {
-        it.args(["componentize", "app.js", "--wit", WIT]).args(world);
+        it.args(["componentize", "app.js", "--wit", wit]).args(world);
         it.args(["--backend", "qjs", "--backend-qjs-disable-async", "--out"]).arg(project.output())
     })?;
     read(&project.output())

@@ -7,13 +7,15 @@ use cloudplug_model::text::printable;
 use serde::Deserialize;
 use tempfile::TempDir;
 use wit_bindgen_core::wit_parser::{Resolve, WorldId};
+use wit_component::WitPrinter;
 
 use crate::ProjectError;
 
-pub(super) const WIT: &str = "wit";
+const WIT: &str = "wit";
 pub(super) const BINDINGS: &str = "bindings";
 const SETTINGS: &str = "cloudplug.yaml";
 const DEFAULT_WORLD: &str = "machine-provider";
+const EXTENDED_WORLD: &str = "extended-provider";
 /// The `.gitignore` of `BINDINGS`, by which it is known to be safe to empty.
 const MARK: &str = "# cloudplug plugin build empties this folder.\n*\n";
 
@@ -21,6 +23,9 @@ const MARK: &str = "# cloudplug plugin build empties this folder.\n*\n";
 #[serde(deny_unknown_fields)]
 struct Settings {
     world: Option<String>,
+    /// Interfaces to export besides the world's.
+    #[serde(default)]
+    exports: Vec<String>,
 }
 
 pub(super) struct Project {
@@ -31,6 +36,8 @@ pub(super) struct Project {
 
 /// What the plugin imports and exports.
 pub(super) struct WitWorld {
+    /// The WIT that has it, for a tool to read.
+    pub(super) path: PathBuf,
     pub(super) name: String,
     pub(super) resolve: Resolve,
     pub(super) id: WorldId,
@@ -50,17 +57,53 @@ impl Project {
     }
 
     pub(super) fn world(&self) -> Result<WitWorld, ProjectError> {
-        let name = self.settings()?.world.unwrap_or_else(|| DEFAULT_WORLD.into());
-        let (path, mut resolve) = (self.dir.join(WIT), Resolve::default());
+        let Settings { world, exports } = self.settings()?;
+        let world = self.read_world(self.dir.join(WIT), world.unwrap_or_else(|| DEFAULT_WORLD.into()))?;
+        if exports.is_empty() { Ok(world) } else { self.extend(&world, &exports) }
+    }
+
+    fn read_world(&self, path: PathBuf, name: String) -> Result<WitWorld, ProjectError> {
+        let mut resolve = Resolve::default();
         let (package, _) =
             resolve.push_dir(&path).map_err(|error| invalid(&path, &resolve.render_error(&error)))?;
-        let worlds = &resolve.packages[package].worlds;
-        let Some(&id) = worlds.get(&name) else {
-            let known = worlds.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
-            let problem = format!("{WIT}/ has no world {name:?}, only {known}");
-            return Err(invalid(&self.dir.join(SETTINGS), &problem));
-        };
-        Ok(WitWorld { name, resolve, id })
+        let id = *self.find("world", &name, &resolve.packages[package].worlds)?;
+        Ok(WitWorld { path, name, resolve, id })
+    }
+
+    /// WIT has no optional exports, so this writes a copy of it with one more world.
+    fn extend(&self, world: &WitWorld, exports: &[String]) -> Result<WitWorld, ProjectError> {
+        let WitWorld { resolve, name, id, .. } = world;
+        let (own, others): (Vec<_>, Vec<_>) = resolve
+            .packages
+            .iter()
+            .map(|(package, _)| package)
+            .partition(|package| resolve.worlds[*id].package == Some(*package));
+        let (mut printer, mut items) = (WitPrinter::default(), format!("include %{name};"));
+        for package in own {
+            printer.print(resolve, package, &others).map_err(ProjectError::Component)?;
+            for export in exports {
+                self.find("interface", export, &resolve.packages[package].interfaces)?;
+                items += &format!(" export %{export};");
+            }
+        }
+        let (path, text) = (self.scratch.path().join(WIT), printer.output.to_string());
+        let text = format!("{text}\nworld {EXTENDED_WORLD} {{ {items} }}\n");
+        let written = fs::create_dir_all(&path).and_then(|()| fs::write(path.join("provider.wit"), text));
+        written.map_err(ProjectError::io("write", &path))?;
+        self.read_world(path, EXTENDED_WORLD.into())
+    }
+
+    /// The item of the WIT that the settings name.
+    fn find<'a, T>(
+        &self,
+        kind: &str,
+        name: &str,
+        among: impl IntoIterator<Item = (&'a String, &'a T)> + Copy,
+    ) -> Result<&'a T, ProjectError> {
+        among.into_iter().find_map(|(known, item)| (known == name).then_some(item)).ok_or_else(|| {
+            let known = Vec::from_iter(among.into_iter().map(|(known, _)| known.as_str())).join(", ");
+            invalid(&self.dir.join(SETTINGS), &format!("{WIT}/ has no {kind} {name:?}, only {known}"))
+        })
     }
 
     fn settings(&self) -> Result<Settings, ProjectError> {

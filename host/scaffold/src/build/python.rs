@@ -1,6 +1,6 @@
 //! componentize-py, which bundles the interpreter.
 
-use super::project::{BINDINGS, Project, WIT, read};
+use super::project::{BINDINGS, Project, read};
 use super::tool::Tool;
 use crate::ProjectError;
 
@@ -12,7 +12,8 @@ const COMPONENTIZE_PY: Tool = Tool {
 
 pub(super) fn build(project: &Project) -> Result<Vec<u8>, ProjectError> {
     let world = project.world()?;
-    let options = ["--quiet", "--wit-path", WIT, "--world", &world.name];
+    let wit = world.path.to_string_lossy();
+    let options = ["--quiet", "--wit-path", &wit, "--world", &world.name];
     // These are for editors and mypy. The next step makes its own.
     project.clear_bindings()?;
     COMPONENTIZE_PY.run(project, |it| it.args(options).args(["bindings", BINDINGS]))?;

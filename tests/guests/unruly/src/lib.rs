@@ -20,10 +20,10 @@ wit_bindgen::generate!({
     inline: "
         package cloudplug:unruly;
         world unruly {
-            include cloudplug:provider/group-provider@0.1.1;
-            export cloudplug:provider/catalog@0.1.1;
-            export cloudplug:provider/group-admin@0.1.1;
-            export cloudplug:provider/notices@0.1.1;
+            include cloudplug:provider/group-provider@0.1.2;
+            export cloudplug:provider/catalog@0.1.2;
+            export cloudplug:provider/group-admin@0.1.2;
+            export cloudplug:provider/notices@0.1.2;
         }
     ",
     world: "cloudplug:unruly/unruly",
