@@ -50,7 +50,7 @@ enum Cloud {
 }
 
 impl Cloud {
-    /// Starts with an empty group `workers`, and delays just long enough to watch.
+    /// Starts with a group `workers`, and delays just long enough to watch.
     async fn start(self, address: SocketAddr, cluster: Option<kube::Client>) -> Result<SimulatedCloud> {
         let vendor: Box<dyn Vendor> = match self {
             Self::Ovh => Box::new(Ovh),
@@ -59,8 +59,17 @@ impl Cloud {
             Self::Tencent => Box::new(Tencent),
             Self::Mini => Box::new(Mini),
         };
+        let types = vendor.instance_types();
+        let workers = GroupSpec::new("workers", types.small);
+        let groups = match (self, &cluster) {
+            // `plugin check` rehearses removals on a group that has members. A cluster starts with no Nodes.
+            (Self::Mini, None) => {
+                vec![workers.size(2).label("role", "worker"), GroupSpec::new("gpus", types.gpu)]
+            }
+            _ => vec![workers],
+        };
         let cloud = SimulatedCloud::listen(vendor, address, cluster).await?;
-        cloud.add_group(GroupSpec::new("workers", cloud.instance_types().small))?;
+        groups.into_iter().try_for_each(|group| cloud.add_group(group))?;
         for stage in [Stage::Provisioning, Stage::Booting, Stage::Deleting] {
             cloud.set_delay(stage, Duration::from_secs(1));
         }

@@ -1,6 +1,7 @@
-//! Mini, the made-up cloud of `docs/mini.md`. It has no groups: a server that is bought gets a hidden one,
-//! and the machines of any other are servers without tags.
+//! Mini, the made-up cloud of `docs/mini.md`. A server that is bought singly gets a hidden group.
 
+mod groups;
+mod paging;
 mod refusal;
 mod servers;
 mod types;
@@ -10,6 +11,7 @@ use std::collections::BTreeMap;
 use axum::http::{Method, StatusCode};
 use k8s_openapi::api::core::v1::Node;
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::cloud::{
@@ -54,8 +56,8 @@ impl Vendor for Mini {
         with_request_id(Refusal::of(status, message).into())
     }
 
-    fn new_id(&self, _: Object) -> String {
-        random_id("srv-", 12)
+    fn new_id(&self, object: Object) -> String {
+        random_id(if matches!(object, Object::Group) { "grp-" } else { "srv-" }, 12)
     }
 
     fn machine_name(&self, _: &Group, _: u32) -> String {
@@ -67,7 +69,7 @@ impl Vendor for Mini {
     }
 
     fn keeps_failed_machines(&self, _: &Account) -> bool {
-        true
+        false
     }
 
     fn node(&self, machine: &Machine, group: &Group, _: &Account) -> Node {
@@ -119,22 +121,38 @@ fn route(request: &Request, account: &mut Account) -> Result<Reply, Refusal> {
     }
     let segments: Vec<_> = request.path().split('/').skip(1).collect();
     let call = (request.method.as_str(), segments.as_slice());
-    let known: &[&str] = if call == ("GET", &["v1", "servers"]) { &["limit", "cursor"] } else { &[] };
+    let known: &[&str] = match call {
+        ("GET", ["v1", "servers"]) => &["limit", "cursor", "group"],
+        ("GET", ["v1", "groups"]) => &["limit", "cursor"],
+        _ => &[],
+    };
     if let Some((name, _)) = request.query().iter().find(|(name, _)| !known.contains(&name.as_str())) {
         return Err(Refusal::invalid(format!("There is no parameter {name:?}.")));
     }
+    let ok = |answer: Value| Reply::json(StatusCode::OK, &answer);
     match call {
-        ("GET", ["v1", "types"]) => Ok(Reply::json(StatusCode::OK, &types::list(account))),
-        ("GET", ["v1", "servers"]) => Ok(Reply::json(StatusCode::OK, &servers::list(request, account)?)),
-        ("GET", ["v1", "servers", id]) => Ok(Reply::json(StatusCode::OK, &servers::get(id, account)?)),
+        ("GET", ["v1", "types"]) => Ok(ok(types::list(account))),
+        ("GET", ["v1", "servers"]) => servers::list(request, account).map(ok),
+        ("GET", ["v1", "servers", id]) => servers::get(id, account).map(ok),
         ("POST", ["v1", "servers"]) => {
             Ok(Reply::json(StatusCode::CREATED, &servers::create(request, account)?))
         }
         ("DELETE", ["v1", "servers", id]) => {
             servers::delete(id, account).map(|()| Reply::empty(StatusCode::NO_CONTENT))
         }
+        ("GET", ["v1", "groups"]) => groups::list(request, account).map(ok),
+        ("GET", ["v1", "groups", id]) => groups::get(id, account).map(ok),
+        ("PATCH", ["v1", "groups", id]) => groups::resize(id, request, account).map(ok),
+        ("POST", ["v1", "groups", id, "remove"]) => groups::remove(id, request, account).map(ok),
         _ => Err(Refusal::of(StatusCode::NOT_FOUND, "There is no such route.")),
     }
+}
+
+fn body<T: DeserializeOwned>(request: &Request) -> Result<T, Refusal> {
+    if !request.has_media_type("application/json") {
+        return Err(Refusal::invalid("The Content-Type must be application/json."));
+    }
+    serde_json::from_slice(&request.body).map_err(|error| Refusal::invalid(error.to_string()))
 }
 
 fn with_request_id(reply: Reply) -> Reply {

@@ -8,11 +8,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Refusal, types};
+use super::{Refusal, body, groups, paging, types};
 use crate::cloud::{Account, Group, GroupSpec, Machine, MachineState, Request, Taint, random_id};
 
-const DEFAULT_PAGE: usize = 20;
-const PAGES: RangeInclusive<usize> = 1..=1000;
 const DISKS_GIB: RangeInclusive<u32> = 10..=2048;
 const OUT_OF_STOCK: (&str, &str) = ("out_of_stock", "The type is sold out in this zone.");
 const QUOTA_EXCEEDED: (&str, &str) = ("quota_exceeded", "The account may have no more servers.");
@@ -20,6 +18,7 @@ const QUOTA_EXCEEDED: (&str, &str) = ("quota_exceeded", "The account may have no
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default, deny_unknown_fields)]
 pub struct Settings {
+    /// That of a single server, whose group the API does not show.
     name: Option<String>,
     zone: Option<String>,
     pub disk_gib: Option<u32>,
@@ -27,6 +26,10 @@ pub struct Settings {
 }
 
 impl Settings {
+    pub fn is_single(&self) -> bool {
+        self.name.is_some()
+    }
+
     pub fn zone(&self) -> &str {
         self.zone.as_deref().unwrap_or(types::ZONES[0].0)
     }
@@ -67,13 +70,26 @@ impl Order {
     }
 }
 
+pub fn fault(state: MachineState) -> Option<Value> {
+    let (code, message) = match state {
+        MachineState::OutOfStock => OUT_OF_STOCK,
+        MachineState::OverQuota => QUOTA_EXCEEDED,
+        _ => return None,
+    };
+    Some(json!({"code": code, "message": message}))
+}
+
+/// In a scaling group, a machine that cannot be had is no server.
+fn is_empty_slot(group: &Group, state: MachineState) -> bool {
+    state.is_stuck() && !group.settings_as::<Settings>().is_single()
+}
+
 fn describe(machine: &Machine, group: &Group, state: MachineState) -> Value {
-    let (status, fault) = match state {
-        MachineState::Provisioning | MachineState::Booting => ("building", None),
-        MachineState::Running => ("active", None),
-        MachineState::Deleting => ("deleting", None),
-        MachineState::OutOfStock => ("error", Some(OUT_OF_STOCK)),
-        MachineState::OverQuota => ("error", Some(QUOTA_EXCEEDED)),
+    let status = match state {
+        MachineState::Provisioning | MachineState::Booting => "building",
+        MachineState::Running => "active",
+        MachineState::Deleting => "deleting",
+        MachineState::OutOfStock | MachineState::OverQuota => "error",
     };
     let settings: Settings = group.settings_as();
     json!({
@@ -82,35 +98,29 @@ fn describe(machine: &Machine, group: &Group, state: MachineState) -> Value {
         "type": machine.instance_type,
         "zone": settings.zone(),
         "status": machine.status.as_deref().unwrap_or(status),
-        "fault": fault.map(|(code, message)| json!({"code": code, "message": message})),
+        "fault": fault(state),
         "tags": settings.tags,
+        "group": (!settings.is_single()).then_some(&group.id),
         "createdAt": machine.created_at.as_second(),
     })
 }
 
 pub fn list(request: &Request, account: &Account) -> Result<Value, Refusal> {
-    let limit = request.parameter("limit").map_or(Some(DEFAULT_PAGE), |limit| limit.parse().ok());
-    let limit = limit.filter(|limit| PAGES.contains(limit)).ok_or(Refusal::invalid("limit is 1 to 1000."))?;
-    // A cursor has characters that must be percent-encoded.
-    let after = match request.parameter("cursor") {
-        Some(cursor) => {
-            cursor.strip_prefix("+&").ok_or(Refusal::invalid("The cursor is not valid."))?.to_owned()
-        }
-        None => String::new(),
+    let shown: HashMap<_, _> = match request.parameter("group") {
+        Some(id) => groups::find(&id, account).map(|group| [(&group.id, group)].into())?,
+        None => account.groups.iter().map(|group| (&group.id, group)).collect(),
     };
-    let mut rest: Vec<_> =
-        account.machines.iter().filter(|it| it.listed.is_some() && it.id > after).collect();
-    rest.sort_by_key(|machine| &machine.id);
-    let next = (rest.len() > limit).then(|| format!("+&{}", rest[limit - 1].id));
-    let groups: HashMap<_, _> = account.groups.iter().map(|group| (&group.id, group)).collect();
-    let page =
-        rest.iter().take(limit).filter_map(|it| Some(describe(it, groups.get(&it.group_id)?, it.listed?)));
-    Ok(json!({"servers": page.collect::<Value>(), "next": next}))
+    let servers = account.machines.iter().filter_map(|machine| {
+        let (group, state) = (*shown.get(&machine.group_id)?, machine.listed?);
+        (!is_empty_slot(group, state)).then_some((machine.id.as_str(), (machine, group, state)))
+    });
+    paging::page(request, "servers", servers, |&(machine, group, state)| describe(machine, group, state))
 }
 
 fn find<'a>(id: &str, account: &'a Account) -> Result<(&'a Machine, &'a Group), Refusal> {
     let machine = account.machines.iter().find(|machine| machine.id == id);
     let found = machine.and_then(|machine| Some((machine, account.group(&machine.group_id)?)));
+    let found = found.filter(|(machine, group)| !is_empty_slot(group, machine.state));
     found.ok_or(Refusal::new(StatusCode::NOT_FOUND, "no_such_server", "There is no such server."))
 }
 
@@ -119,11 +129,8 @@ pub fn get(id: &str, account: &Account) -> Result<Value, Refusal> {
 }
 
 pub fn create(request: &Request, account: &mut Account) -> Result<Value, Refusal> {
-    if !request.has_media_type("application/json") {
-        return Err(Refusal::invalid("The Content-Type must be application/json."));
-    }
     let malformed = |error: serde_json::Error| Refusal::invalid(error.to_string());
-    let body: Value = serde_json::from_slice(&request.body).map_err(malformed)?;
+    let body: Value = body(request)?;
     let order = Order::deserialize(&body).map_err(malformed)?;
     order.check()?;
 
@@ -150,12 +157,16 @@ pub fn create(request: &Request, account: &mut Account) -> Result<Value, Refusal
 
 pub fn delete(id: &str, account: &mut Account) -> Result<(), Refusal> {
     let (machine, group) = find(id, account)?;
-    if machine.state != MachineState::Deleting {
-        let (group, rest) = (group.id.clone(), group.spec.size.saturating_sub(1));
-        account.resize(&group, rest, &BTreeSet::from([id.to_owned()]));
-        if rest == 0 {
-            account.delete_group(&group);
-        }
+    if machine.state == MachineState::Deleting {
+        return Ok(());
+    }
+    let (group_id, size) = (group.id.clone(), group.spec.size);
+    let leaving = BTreeSet::from([id.to_owned()]);
+    if group.settings_as::<Settings>().is_single() {
+        account.resize(&group_id, 0, &leaving);
+        account.delete_group(&group_id);
+    } else {
+        account.resize(&group_id, size, &leaving);
     }
     Ok(())
 }
