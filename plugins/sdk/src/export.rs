@@ -23,22 +23,22 @@ macro_rules! export {
         };
     };
     (@Plugin $ty:ident) => {
-        $crate::export!(@one $ty plugin __export_cloudplug_provider_plugin_0_1_1_cabi PLUGIN);
+        $crate::export!(@one $ty plugin __export_cloudplug_provider_plugin_0_1_2_cabi PLUGIN);
     };
     (@Groups $ty:ident) => {
-        $crate::export!(@one $ty groups __export_cloudplug_provider_groups_0_1_1_cabi GROUPS);
+        $crate::export!(@one $ty groups __export_cloudplug_provider_groups_0_1_2_cabi GROUPS);
     };
     (@Catalog $ty:ident) => {
-        $crate::export!(@one $ty catalog __export_cloudplug_provider_catalog_0_1_1_cabi CATALOG);
+        $crate::export!(@one $ty catalog __export_cloudplug_provider_catalog_0_1_2_cabi CATALOG);
     };
     (@GroupAdmin $ty:ident) => {
-        $crate::export!(@one $ty group_admin __export_cloudplug_provider_group_admin_0_1_1_cabi GROUP_ADMIN);
+        $crate::export!(@one $ty group_admin __export_cloudplug_provider_group_admin_0_1_2_cabi GROUP_ADMIN);
     };
     (@Machines $ty:ident) => {
-        $crate::export!(@one $ty machines __export_cloudplug_provider_machines_0_1_1_cabi MACHINES);
+        $crate::export!(@one $ty machines __export_cloudplug_provider_machines_0_1_2_cabi MACHINES);
     };
     (@Notices $ty:ident) => {
-        $crate::export!(@one $ty notices __export_cloudplug_provider_notices_0_1_1_cabi NOTICES);
+        $crate::export!(@one $ty notices __export_cloudplug_provider_notices_0_1_2_cabi NOTICES);
     };
     (@one $ty:ident $module:ident $functions:ident $world:ident) => {
         $crate::export::$module::$functions!($ty with_types_in $crate::export::$module);
