@@ -1,189 +1,80 @@
-// Package provider is a provider for Mini.
-// Each exported function is one of wit/provider.wit, which says what it must do.
+// Package provider is a provider for Mini's single servers.
 package provider
 
 import (
 	"cmp"
-	"encoding/json"
-	"fmt"
 	"slices"
+	"time"
 
-	"provider/bindings/catalog"
-	"provider/bindings/host"
-	"provider/bindings/machines"
-	"provider/bindings/plugin"
-	"provider/bindings/types"
-	"provider/bindings/wit"
+	"cloudplug.dev/sdk"
 )
 
-const (
-	ownerTag = "cloudplug-owner"
-	keyTag   = "cloudplug-key"
-	onDemand = "on-demand"
-
-	configSchema = `{
-  "type": "object",
-  "properties": {"endpoint": {"type": "string", "description": "Mini's origin, without /v1"}},
-  "required": ["endpoint"],
-  "additionalProperties": false
-}`
-	example = `config: {endpoint: "https://mini.example"}
+const example = `config: {endpoint: "https://mini.example"}
 egress:
   - url: https://mini.example/v1/
     credential: {scheme: header, secret: mini-token, prefix: "Bearer "}
 `
-)
 
-var effects = map[types.TaintEffect]string{
-	types.TaintEffectNoSchedule:       "NoSchedule",
-	types.TaintEffectPreferNoSchedule: "PreferNoSchedule",
-	types.TaintEffectNoExecute:        "NoExecute",
+// Provider has the config as its fields, and the functions of its world as its methods.
+type Provider struct {
+	Endpoint string `json:"endpoint" description:"Mini's origin, without /v1"`
 }
 
-func Describe() plugin.Info {
-	return plugin.Info{Name: "mini-go", Version: "0.1.0", ConfigSchema: configSchema, Example: example}
+func (Provider) Describe() sdk.Info {
+	return sdk.Info{Name: "mini-go", Version: "0.1.0", Example: example}
 }
 
-func Probe() types.Outcome[plugin.Traits] {
-	_, err := serverTypes()
-	return types.OutcomeOf(plugin.Traits{Currency: wit.Some("EUR"), SettleMs: 10_000}, err)
+func (p Provider) Probe() (sdk.Traits, error) {
+	_, err := p.types()
+	return sdk.Traits{Currency: "EUR", Settle: 10 * time.Second}, err
 }
 
-func Poll(token string) types.Outcome[types.Progress] {
-	err := failure(types.FailureKindUnsupported, "NoOperations", "Mini has no operations to poll")
-	return types.OutcomeOf(types.Progress{}, err)
+func (p Provider) ListInstanceTypes(sdk.Parameters) ([]sdk.InstanceType, error) {
+	types, err := p.types()
+	return sdk.Map(types, serverType.instanceType), err
 }
 
-func ListInstanceTypes(parameters string) types.Outcome[[]catalog.InstanceType] {
-	var list []catalog.InstanceType
-	found, err := serverTypes()
-	for _, t := range found {
-		list = append(list, catalog.InstanceType{Name: t.Name, Shape: t.shape()})
-	}
-	return types.OutcomeOf(list, err)
-}
-
-func ListOfferings(parameters string) types.Outcome[[]catalog.Offering] {
-	var list []catalog.Offering
-	found, err := serverTypes()
-	for _, t := range found {
+func (p Provider) ListOfferings(sdk.Parameters) (list []sdk.Offering, err error) {
+	types, err := p.types()
+	for _, t := range types {
 		for _, zone := range t.Zones {
-			list = append(list, catalog.Offering{
-				Placement:   types.Placement{InstanceType: t.Name, Zone: wit.Some(zone.Name), CapacityType: onDemand},
-				Labels:      wit.Pairs("topology.kubernetes.io/zone", zone.Name),
-				HourlyPrice: wit.Some(zone.HourlyPrice),
-				Available:   zone.InStock,
-			})
+			at := sdk.Placement{InstanceType: t.Name, Zone: zone.Name}
+			list = append(list, sdk.Offering{Placement: at, HourlyPrice: &zone.HourlyPrice, Available: zone.InStock})
 		}
 	}
-	return types.OutcomeOf(list, err)
+	return list, err
 }
 
-func CreateMachine(launch machines.Launch) types.Outcome[wit.Tuple2[types.Machine, types.Progress]] {
-	s, err := findOrCreate(launch)
-	created := wit.Tuple2[types.Machine, types.Progress]{F0: s.owned().Machine, F1: types.MakeProgressDone()}
-	return types.OutcomeOf(created, err)
-}
-
-func GetMachine(id string) types.Outcome[machines.OwnedMachine] {
-	s, err := ourServer(id)
-	return types.OutcomeOf(s.owned(), err)
-}
-
-func ListMachines() types.Outcome[[]machines.OwnedMachine] {
-	var list []machines.OwnedMachine
-	ours, err := ourServers()
-	for _, s := range ours {
-		list = append(list, s.owned())
+func (p Provider) CreateMachine(l sdk.Launch) (sdk.Machine, sdk.Progress, error) {
+	if l.Placement.CapacityType != sdk.OnDemand {
+		return sdk.Machine{}, sdk.Done, sdk.Invalid.Errorf("OnDemandOnly", "Mini sells only on-demand servers")
 	}
-	return types.OutcomeOf(list, err)
-}
-
-func DeleteMachine(id string) types.Outcome[types.Progress] {
-	_, err := ourServer(id)
-	if err == nil {
-		err = call("DELETE", serverPath(id), nil, nil)
+	if made, found, err := l.Find(p.ListMachines); found || err != nil {
+		return made, sdk.Done, err
 	}
-	return types.OutcomeOf(types.MakeProgressDone(), err)
-}
-
-func findOrCreate(launch machines.Launch) (s server, err error) {
-	if launch.Placement.CapacityType != onDemand {
-		return s, failure(types.FailureKindInvalid, "OnDemandOnly", "Mini sells only on-demand servers")
-	}
-	ours, err := ourServers()
-	if err != nil {
-		return s, err
-	}
-	if i := slices.IndexFunc(ours, func(s server) bool { return s.Tags[keyTag] == launch.Key }); i >= 0 {
-		return ours[i], nil
-	}
-	body, err := json.Marshal(order(launch))
-	if err != nil {
-		return s, err
+	order := sdk.Fields{
+		"name": l.Name, "type": l.Placement.InstanceType, "zone": l.Placement.Zone, "diskGib": l.DiskGiB,
+		"tags": l.Marks(), "userData": l.UserData, "nodeLabels": l.Labels, "nodeTaints": l.AllTaints(),
 	}
 	// A new server may not be listed yet. Then the token keeps Mini from making a second one.
-	headers := []string{"content-type", "application/json", "idempotency-key", launch.IdempotencyToken}
-	err = call("POST", "/servers", body, &s, headers...)
-	return s, err
+	s, err := sdk.Fetch[server](p.api().Post("servers").Header("Idempotency-Key", l.IdempotencyToken).JSON(order))
+	return s.machine(), sdk.Done, err
 }
 
-// order must never be logged: the user data may hold a join token.
-func order(launch machines.Launch) map[string]any {
-	labels, taints := map[string]string{}, []map[string]string{}
-	for _, label := range launch.Labels {
-		labels[label.F0] = label.F1
-	}
-	for _, t := range slices.Concat(launch.Taints, launch.StartupTaints) {
-		taints = append(taints, map[string]string{"key": t.Key, "value": t.Value, "effect": effects[t.Effect]})
-	}
-	order := map[string]any{
-		"name":       launch.Name,
-		"type":       launch.Placement.InstanceType,
-		"zone":       launch.Placement.Zone.SomeOr(""),
-		"tags":       map[string]string{ownerTag: host.Owner(), keyTag: launch.Key},
-		"nodeLabels": labels,
-		"nodeTaints": taints,
-	}
-	if launch.DiskGib.IsSome() {
-		order["diskGib"] = launch.DiskGib.Some()
-	}
-	if launch.UserData.IsSome() {
-		order["userData"] = launch.UserData.Some() // encoding/json writes bytes as base64.
-	}
-	return order
+func (p Provider) GetMachine(id string) (sdk.Machine, error) {
+	s, err := sdk.Fetch[server](p.api().Get("servers", id))
+	return s.machine(), cmp.Or(err, sdk.CheckOwner(id, s.Tags))
 }
 
-func (t serverType) shape() types.NodeShape {
-	capacity := wit.Pairs("cpu", fmt.Sprint(t.CPUs), "memory", fmt.Sprint(t.MemoryMib, "Mi"),
-		"ephemeral-storage", fmt.Sprint(t.DiskGib, "Gi"), "pods", "110")
-	if t.GPUs > 0 {
-		capacity = append(capacity, wit.Pairs("nvidia.com/gpu", fmt.Sprint(t.GPUs))...)
-	}
-	return types.NodeShape{
-		Labels: wit.Pairs("kubernetes.io/os", "linux", "kubernetes.io/arch", "amd64",
-			"node.kubernetes.io/instance-type", t.Name),
-		Capacity: capacity,
-		Reserved: wit.Pairs("cpu", "100m", "memory", "512Mi"),
-	}
+func (p Provider) ListMachines() ([]sdk.Machine, error) {
+	servers, err := sdk.List[server](p.api().Get("servers").Query("limit", "1000"), "servers")
+	ours := slices.DeleteFunc(servers, func(s server) bool { return !sdk.Owns(s.Tags) })
+	return sdk.Map(ours, server.machine), err
 }
 
-func (s server) owned() machines.OwnedMachine {
-	state := types.MakeMachineStateCreating()
-	switch s.Status {
-	case "active":
-		state = types.MakeMachineStateRunning()
-	case "deleting":
-		state = types.MakeMachineStateDeleting()
-	case "error":
-		state = types.MakeMachineStateFailed(cmp.Or(s.Fault, fault{"error", "Mini gives no reason"}).classify(0))
+func (p Provider) DeleteMachine(id string) (sdk.Progress, error) {
+	if _, err := p.GetMachine(id); err != nil {
+		return sdk.Done, err
 	}
-	owned := machines.OwnedMachine{
-		Machine:   types.Machine{Id: s.ID, ProviderId: wit.Some("mini://" + s.ID), State: state},
-		Placement: types.Placement{InstanceType: s.Type, Zone: wit.Some(s.Zone), CapacityType: onDemand},
-	}
-	if key, ok := s.Tags[keyTag]; ok {
-		owned.Key = wit.Some(key)
-	}
-	return owned
+	return sdk.Done, p.api().Delete("servers", id).Send()
 }

@@ -34,17 +34,17 @@ fn a_javascript_exception() {
 fn a_go_panic_with_a_deep_stack() {
     let file = built_after("go", "panicking-go", |dir| {
         let source = dir.join("provider.go");
-        edit(&source, "var list []catalog.Offering", "list := make([]catalog.Offering, descend(200))");
+        edit(&source, "range t.Zones {", "range t.Zones[descend(200):] {");
         let descend = "func descend(depth int) int {
             if depth == 0 { return []int{}[depth] }
             return descend(depth-1) + 1
-        }\nfunc Describe";
-        edit(&source, "func Describe", descend);
+        }\nfunc (Provider) Describe";
+        edit(&source, "func (Provider) Describe", descend);
     });
     let message = "panic: runtime error: index out of range [0] with length 0";
     assert_has(
         &crash(&load(&file)),
-        &[message, "provider.descend(", "provider.go:", "provider.ListOfferings("],
+        &[message, "provider.descend(", "provider.go:", "provider.Provider.ListOfferings("],
     );
 }
 

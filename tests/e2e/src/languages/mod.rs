@@ -2,5 +2,6 @@
 
 mod crashes;
 mod examples;
+mod go;
 mod projects;
 mod rig;

@@ -140,6 +140,6 @@ fn go_builds_the_same_anywhere_and_a_failed_build_leaves_the_last_plugin() {
     assert!(fs::read(dir.join("plugin.wasm")).unwrap() == wanted);
 
     fs::write(dir.join("cloudplug.yaml"), "world: provider").unwrap();
-    assert_has(&build(&dir).unwrap_err(), &["undefined: export_group", "plugin.wasm is unchanged"]);
+    assert_has(&build(&dir).unwrap_err(), &["does not implement sdk.Groups", "plugin.wasm is unchanged"]);
     assert!(fs::read(dir.join("plugin.wasm")).unwrap() == wanted);
 }

@@ -1,0 +1,3 @@
+module cloudplug.dev/sdk
+
+go 1.25
