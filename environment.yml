@@ -29,6 +29,9 @@ dependencies:
       - componentize-py==0.25.1
       - mypy==2.5.0
       - ovh==1.2.0
+      - botocore==1.45.11
+      - google-auth==2.63.7
+      - keystoneauth1==5.20.0
       - azure-identity==1.27.1
       - azure-mgmt-compute==39.1.0
       - azure-mgmt-containerservice==41.9.0

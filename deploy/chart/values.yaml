@@ -52,6 +52,12 @@ workloadIdentity:
     roleName: ""
   tencent:
     roleArn: ""
+  aws:
+    # For IRSA. Pod Identity needs no value.
+    roleArn: ""
+  google:
+    # The IAM service account to act as on GKE, if any. The credential has machineRole: true.
+    serviceAccount: ""
 
 monitoring:
   # The first two need the Prometheus Operator's CRDs. Give the labels that your Prometheus selects.

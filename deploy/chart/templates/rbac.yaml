@@ -3,6 +3,8 @@
 {{- with .azure.clientId }}{{ $_ := set $annotations "azure.workload.identity/client-id" . }}{{ end }}
 {{- with .azure.tenantId }}{{ $_ := set $annotations "azure.workload.identity/tenant-id" . }}{{ end }}
 {{- with .alibaba.roleName }}{{ $_ := set $annotations "pod-identity.alibabacloud.com/role-name" . }}{{ end }}
+{{- with .aws.roleArn }}{{ $_ := set $annotations "eks.amazonaws.com/role-arn" . }}{{ end }}
+{{- with .google.serviceAccount }}{{ $_ := set $annotations "iam.gke.io/gcp-service-account" . }}{{ end }}
 {{- with .tencent.roleArn }}
 {{- $annotations = merge $annotations (dict "tke.cloud.tencent.com/role-arn" . "tke.cloud.tencent.com/audience" "sts.cloud.tencent.com") }}
 {{- end }}

@@ -18,10 +18,14 @@ pub struct Grant {
     /// The HTTP methods allowed. By default, all.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub methods: Option<Vec<String>>,
-    /// For APIs that name an action in a header: the actions allowed, where a final `*` matches the rest. By default, all.
+    /// Where a request names its action. The action then decides whether it is a read, and the method does not.
+    /// The schemes `alibaba`, `aws` and `tencent` know their cloud's place.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub action_in: Option<ActionIn>,
+    /// The actions allowed, where a final `*` matches the rest. By default, all.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub actions: Option<Vec<String>>,
-    /// The actions that only read, though sent with POST. By default, `Describe*` and `List*`.
+    /// The actions that only read. By default, `Describe*` and `List*`, or none if the action is in the path.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub read_actions: Option<Vec<String>>,
     /// Compare the path without regard to letter case.
@@ -36,6 +40,20 @@ pub struct Grant {
     /// Private ranges, such as `10.0.0.0/8`, that the host name may resolve to. By default, none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub private_networks: Vec<String>,
+}
+
+/// Exactly one of `header`, `parameter` and `path`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ActionIn {
+    /// The name of a header.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub header: Option<String>,
+    /// The name of a parameter, in the query or in a form body.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parameter: Option<String>,
+    /// The last segment of the path, or what follows a `:` in it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub path: bool,
 }
 
 /// A scheme, and exactly one of `secret`, `workloadIdentity` and `machineRole`.
@@ -58,7 +76,7 @@ pub struct Credential {
     /// For `header`: what goes before the Secret's `value`, such as `Bearer `.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub prefix: Option<String>,
-    /// Where the host asks for tokens or temporary keys. `oauth2` needs it; a cloud's scheme has a default.
+    /// Where the host asks for tokens or temporary keys. `oauth2` and `openstack` need it; the others have a default.
     /// This address receives the Secret's values or the pod's token.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub token_url: Option<String>,
@@ -78,6 +96,9 @@ pub enum Scheme {
     Azure,
     Alibaba,
     Tencent,
+    Aws,
+    Google,
+    Openstack,
     Expose,
 }
 
@@ -92,6 +113,9 @@ impl Scheme {
             Self::Azure => "azure",
             Self::Alibaba => "alibaba",
             Self::Tencent => "tencent",
+            Self::Aws => "aws",
+            Self::Google => "google",
+            Self::Openstack => "openstack",
             Self::Expose => "expose",
         }
     }

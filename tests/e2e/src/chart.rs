@@ -116,7 +116,10 @@ fn the_api_server_accepts_every_option() {
         "image": {"repository": "registry.example/cloudplug", "digest": format!("sha256:{}", "0".repeat(64))},
         "tls": {"source": "certManager"},
         "pluginKeys": [key, key],
-        "workloadIdentity": {"azure": {"clientId": "c"}, "alibaba": {"roleName": "r"}, "tencent": {"roleArn": "a"}},
+        "workloadIdentity": {
+            "azure": {"clientId": "c"}, "alibaba": {"roleName": "r"}, "tencent": {"roleArn": "a"},
+            "aws": {"roleArn": "a"}, "google": {"serviceAccount": "s"},
+        },
         "monitoring": {"podMonitor": on, "alerts": on, "dashboard": on},
         "autoscaler": {"enabled": true, "extraArgs": ["--expander=price"]},
         "karpenter": {"enabled": true, "extraArgs": ["--log-level=debug"]},
@@ -132,7 +135,16 @@ fn the_api_server_accepts_every_option() {
         &["--plugin-key=/etc/cloudplug/keys/1.pub", "azure.workload.identity/use", "@sha256:0"],
     );
     let get = |what: &str| world.kubectl(&["--namespace=cloudplug", "get", what, "--output=json"]);
-    assert_has(&get("serviceaccount/cloudplug"), &["identity/client-id", "com/role-name", "com/role-arn"]);
+    assert_has(
+        &get("serviceaccount/cloudplug"),
+        &[
+            "identity/client-id",
+            "com/role-name",
+            "tencent.com/role-arn",
+            "amazonaws.com/role-arn",
+            "gcp-service-account",
+        ],
+    );
     assert_has(&get("certificates"), &["cloudplug.cloudplug.svc", "cloudplug-client-tls"]);
     assert_has(&get("prometheusrules"), &["\"groups\"", "cloudplug_leader"]);
     assert_has(&get("configmap/cloudplug-dashboard"), &["panels"]);

@@ -106,6 +106,78 @@ fn action(text: &str) -> bool {
     true
 }
 
+/// Where the grant looks, a method, a path with its query, a body, and headers.
+pub const PLACE: Target = Target {
+    name: "place",
+    check: place,
+    examples: &[
+        "aws\nPOST\n\nAction=DescribeZones&ction=Run\ncontent-type:application/x-www-form-urlencoded; charset=utf-8",
+        "aws\nGET\n?Action=ListZones&Actio=Run;a=b\n\nx-amz-targe:A.Run",
+        "aws\nPOST\n\n{\"Actions\": \"Run\"}\nx-amz-target:Ec2.ListZones",
+        "parameter\nGET\nv1?a=%41&Action=ListZones&ction[]=Run\n\n",
+        "path\nPOST\ngroups/Run/a:ListMembers?ction=Run\n{}\n",
+    ],
+};
+
+fn place(text: &str) -> bool {
+    const ORIGIN: &str = "https://api.example.com/";
+    let [place, method, path, body, headers] = lines(text);
+    let mut grant = json!({"url": ORIGIN, "readActions": ["Describe*", "List*"]});
+    match place {
+        "aws" => grant["credential"] = json!({"scheme": "aws", "secret": "s"}),
+        "path" => grant["actionIn"] = json!({"path": true}),
+        _ => grant["actionIn"] = json!({"parameter": "Action"}),
+    }
+    let mut granted: Vec<Grant> = vec![serde_json::from_value(grant).unwrap()];
+    let headers = headers.lines().filter_map(|line| line.split_once(':'));
+    let request = HttpRequest {
+        method: method.into(),
+        url: format!("{ORIGIN}{path}"),
+        headers: headers.map(|(name, value)| (name.into(), value.into())).collect(),
+        body: body.into(),
+    };
+    if let Err(denial) = Grants::new(&granted).unwrap().judge(&request, Access::Read) {
+        assert_printable(&denial.to_string());
+        if let Some((_, printed)) = denial.message.rsplit_once("spec.egress: ").filter(|_| path.len() < 300) {
+            granted.push(serde_json::from_str(printed).unwrap());
+            Grants::new(&granted).unwrap().judge(&request, Access::Read).expect("the printed grant works");
+        }
+        return false;
+    }
+
+    // Every action that some server could find.
+    let url = Url::parse(&request.url).unwrap();
+    let json = serde_json::from_str::<Value>(body).ok().and_then(|body| body.as_object().cloned());
+    let forms = [url.query().unwrap_or_default(), if json.is_some() { "" } else { body }];
+    let pairs = forms
+        .iter()
+        .flat_map(|form| form.split(';'))
+        .flat_map(|form| form_urlencoded::parse(form.as_bytes()));
+    let mut fields = Vec::from_iter(pairs.map(|(name, value)| (name.into_owned(), value.into_owned())));
+    fields.extend(json.into_iter().flatten().map(|(name, value)| (name, value.to_string())));
+    fields.retain(|(name, _)| {
+        name.split('[').next().unwrap_or_default().trim_ascii().eq_ignore_ascii_case("action")
+    });
+    let mut actions = Vec::from_iter(fields.into_iter().map(|(_, value)| value));
+    let targets = request
+        .headers
+        .iter()
+        .filter(|(name, _)| name.replace('_', "-").eq_ignore_ascii_case("x-amz-target"));
+    actions.extend(targets.filter_map(|(_, value)| Some(value.trim().rsplit('.').next()?.to_owned())));
+    if place == "path" {
+        actions
+            .extend(resolve(url.path(), 2).pop().and_then(|last| Some(last.rsplit(':').next()?.to_owned())));
+    }
+    match &actions[..] {
+        [] => assert!(["GET", "HEAD"].contains(&&*method.to_ascii_uppercase()), "a read may {method}"),
+        [action] => {
+            assert!(action.starts_with("Describe") || action.starts_with("List"), "a read may {action}")
+        }
+        more => panic!("a request may name {more:?}"),
+    }
+    true
+}
+
 /// A secret, and the text before and after its echo.
 pub const ECHO: Target = Target {
     name: "echo",

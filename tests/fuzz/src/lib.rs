@@ -14,9 +14,10 @@ pub struct Target {
     pub examples: &'static [&'static str],
 }
 
-pub const TARGETS: [&Target; 9] = [
+pub const TARGETS: [&Target; 10] = [
     &egress::URL,
     &egress::ACTION,
+    &egress::PLACE,
     &egress::ECHO,
     &values::QUANTITY,
     &values::OPTION,

@@ -2,6 +2,7 @@
 
 mod action;
 mod address;
+mod advice;
 mod request;
 mod rule;
 mod target;
@@ -12,9 +13,9 @@ use cloudplug_model::{
 };
 use http::Method;
 
+use self::action::{Place, Refusal};
 pub(crate) use self::address::{AddressDenial, AllowedAddresses, is_loopback};
 pub(crate) use self::request::Request;
-use self::rule::action_header;
 pub(crate) use self::rule::{Rate, Rule, RuleKey};
 pub(crate) use self::target::{Target, without_query};
 use crate::schemes;
@@ -123,10 +124,13 @@ impl EgressPolicy {
     /// Finds a grant that allows the request, among those with the longest path that covers the URL.
     pub fn permit(&self, request: &Request, access: Access) -> Outcome<Permit<'_>> {
         let mut covering = self.rules.iter().filter(|rule| rule.covers(&request.target));
-        let Some(first) = covering.next() else { return Err(self.no_grant_for(request, access)) };
-        judge(first, request, access).or_else(|denial| {
+        let Some(first) = covering.next() else {
+            return Err(advice::uncovered(&self.rules, request, access));
+        };
+        judge(first, request, access).or_else(|refusal| {
             let mut peers = covering.take_while(|rule| rule.target.depth() == first.target.depth());
-            peers.find_map(|rule| judge(rule, request, access).ok()).ok_or(denial)
+            let permit = peers.find_map(|rule| judge(rule, request, access).ok());
+            permit.ok_or_else(|| advice::refused(first, refusal, request, access))
         })
     }
 
@@ -137,76 +141,52 @@ impl EgressPolicy {
             .filter(|credential| credential.scheme == Scheme::Expose)
             .filter_map(|c| c.secret.as_deref())
     }
-
-    fn no_grant_for(&self, request: &Request, access: Access) -> Failure {
-        let Request { method, target, .. } = request;
-        if let Err(refusal) = AllowedAddresses::named_by(&target.url, Vec::new()) {
-            return denied(format!("{method} {target} is refused: {refusal}"));
-        }
-        let model = self.nearest(request).map(|rule| rule.grant.clone()).unwrap_or_default();
-        let action = action_header(&model).and_then(|header| action::of(request, header).ok());
-        let model = Grant { url: target.to_string().replace('*', "%2A"), rate_limit: None, ..model };
-        lacking(&format!("no grant covers {method} {target}"), model, request, action, access)
-    }
-
-    /// The rule to model a missing grant on: one for the same origin, or for another service of the
-    /// same cloud. Never one for a stranger's domain, which would advise sending it credentials.
-    fn nearest(&self, request: &Request) -> Option<&Rule> {
-        let same_origin = |rule: &&Rule| rule.target.url.origin() == request.target.url.origin();
-        let same_cloud = |rule: &&Rule| {
-            action_header(&rule.grant).is_some_and(|header| request.headers.contains_key(header))
-                && rule.target.is_sibling_of(&request.target)
-        };
-        self.rules.iter().find(same_origin).or_else(|| self.rules.iter().find(same_cloud))
-    }
 }
 
-fn judge<'a>(rule: &'a Rule, request: &Request, access: Access) -> Outcome<Permit<'a>> {
+/// Whether a rule that covers the request's URL allows it.
+fn judge<'a>(rule: &'a Rule, request: &Request, access: Access) -> Result<Permit<'a>, Refusal> {
     let Request { method, target, .. } = request;
-    let action = action_header(&rule.grant).map(|header| action::of(request, header)).transpose()?;
-    let what = match action {
-        Some(action) => format!("{action} by {method} {target}"),
-        None => format!("{method} {target}"),
+    let action = rule.place.as_ref().map(|place| place.action(request)).transpose()?.flatten();
+    let action = action.as_deref();
+    let refused = |why: &str| Err(Refusal::NotGranted(why.to_owned()));
+
+    // Below the grant's own path, the path may be what picks the operation, whatever action the request claims.
+    let action_decides = match rule.place {
+        Some(Place::Path) => true,
+        Some(Place::Aws) if action.is_some() && !is_rpc(request) => {
+            return refused("it names an action, but its method, path or query may pick another");
+        }
+        _ => target.depth() == rule.target.depth(),
+    };
+    let names_a_read = action.is_some_and(|action| rule.read_actions.allow(action));
+    let (only_reads, is_write) = match *method {
+        Method::GET | Method::HEAD if action.is_none() || names_a_read => (true, false),
+        Method::POST if names_a_read => (action_decides, false),
+        _ => (false, true),
     };
 
-    // Where a header names the action, even a GET can write. Below the grant's own path, though, the
-    // path may be what picks the operation, so a POST there is not taken at its header's word.
-    let may_read = [Method::GET, Method::HEAD].contains(method)
-        || (action.is_some() && method == Method::POST && target.depth() == rule.target.depth());
-    let only_reads = may_read && action.is_none_or(|action| rule.read_actions.allow(action));
-    if access == Access::Read && !may_read {
-        return Err(denied(format!("a read function may not send {what}; the plugin must do so in a write")));
-    }
-
-    // Suggest the rule's own URL, since a grant with a longer one would override the rule.
-    let refused = |cause: String| Err(lacking(&cause, rule.grant.clone(), request, action, access));
     if !rule.allows(method, action) {
-        return refused(format!("the grant for {} does not allow {what}", rule.target));
+        let what = action.map(|action| format!("the action {action} by {method}"));
+        return refused(&format!(
+            "the grant for {} does not allow {}",
+            rule.target,
+            what.as_deref().unwrap_or("it")
+        ));
     }
     if access == Access::Read && !only_reads {
-        return refused(format!("a read function sent {what}, which is not among the readActions"));
+        let what = action.unwrap_or(method.as_str());
+        return refused(&format!(
+            "a read function sent it, and the grant does not say that {what} only reads here"
+        ));
     }
-    let posts_a_read = method == Method::POST && action.is_some_and(|action| rule.read_actions.allow(action));
-    let is_write = !only_reads && !posts_a_read;
     Ok(Permit { rule, rate: rule.rate, reach: rule.reach.clone(), only_reads, is_write })
+}
+
+/// Whether a request has the shape of AWS's query and JSON APIs. Its REST APIs would ignore the action.
+fn is_rpc(Request { method, target, .. }: &Request) -> bool {
+    target.depth() == 0 && (method == Method::GET || (method == Method::POST && target.url.query().is_none()))
 }
 
 pub(crate) fn denied(message: impl AsRef<str>) -> Failure {
     Failure::new(FailureKind::Invalid, Failure::EGRESS_DENIED, message)
-}
-
-/// Prints `model`, cut down to this one request. JSON is YAML that fits on one line, so the grant can
-/// be pasted from a log or a condition.
-fn lacking(cause: &str, model: Grant, request: &Request, action: Option<&str>, access: Access) -> Failure {
-    let actions = action.map(|action| vec![action.to_owned()]);
-    let too_long_to_print = if model.ca_bundle.is_some() { ", with the same caBundle" } else { "" };
-    let wanted = Grant {
-        methods: Some(vec![request.method.to_string()]),
-        read_actions: actions.clone().filter(|_| access == Access::Read),
-        actions,
-        ca_bundle: None,
-        ..model
-    };
-    let grant = serde_json::to_string(&wanted).unwrap_or_default();
-    denied(format!("{cause}. To allow it, add to the Provider's spec.egress{too_long_to_print}: {grant}"))
 }

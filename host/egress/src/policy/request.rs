@@ -37,6 +37,7 @@ const REFUSED_HEADERS: [&str; 15] = [
     "x-rewrite-url",
 ];
 const REFUSED_PREFIXES: [&str; 4] = ["proxy-", "x-forwarded-", "x-http-method-", "x-original-"];
+const METHOD_OVERRIDES: [&str; 2] = ["_method", "$httpMethod"];
 /// HTTP libraries add these unasked. The host decides them.
 const DROPPED_HEADERS: [&str; 5] =
     ["accept-charset", "accept-encoding", "connection", "content-length", "keep-alive"];
@@ -59,8 +60,9 @@ impl Request {
         })?;
         let refused =
             |what: &str| denied(format!("{method} {target} is refused: a plugin may not send {what}"));
-        if action::has_parameter(target.url.query().unwrap_or_default().as_bytes(), &["_method"]) {
-            return Err(refused("a `_method` parameter"));
+        if action::count_parameters(target.url.query().unwrap_or_default().as_bytes(), &METHOD_OVERRIDES) > 0
+        {
+            return Err(refused("a parameter that overrides the method"));
         }
 
         let mut headers = HeaderMap::new();

@@ -8,7 +8,7 @@ use ipnet::IpNet;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 
-use super::action::Patterns;
+use super::action::{Patterns, Place};
 use super::address::AllowedAddresses;
 use super::request::{self, METHODS};
 use super::target::Target;
@@ -21,6 +21,7 @@ pub(crate) struct Rule {
     pub grant: Grant,
     pub target: Target,
     pub key: RuleKey,
+    pub(super) place: Option<Place>,
     pub read_actions: Patterns,
     pub rate: Rate,
     pub reach: AllowedAddresses,
@@ -69,9 +70,10 @@ impl Rule {
             check_source(credential)?;
             check_options(credential)?;
         }
-        if action_header(grant).is_none() && (grant.actions.is_some() || grant.read_actions.is_some()) {
-            return Err("actions and readActions need a credential whose scheme names actions in a header; \
-                        use methods and a longer path instead"
+        let place = Place::of(grant)?;
+        if place.is_none() && (grant.actions.is_some() || grant.read_actions.is_some()) {
+            return Err("actions and readActions need to know where a request names its action; \
+                        add actionIn, or use methods and a longer path instead"
                 .into());
         }
         let key = RuleKey {
@@ -81,11 +83,13 @@ impl Rule {
         };
         let read_actions = match &grant.read_actions {
             Some(actions) => Patterns::new("readActions", actions)?,
+            // A path can end in a name that the plugin chose.
+            None if place == Some(Place::Path) => Patterns::default(),
             None => Patterns::new("readActions", &DEFAULT_READ_ACTIONS)?,
         };
         let rate = grant.rate_limit.map_or(Ok(DEFAULT_RATE), rate)?;
         let ca_bundle = grant.ca_bundle.as_deref().map(ca_bundle).transpose()?;
-        Ok(Self { grant: grant.clone(), target, key, read_actions, rate, reach, networks, ca_bundle })
+        Ok(Self { grant: grant.clone(), target, key, place, read_actions, rate, reach, networks, ca_bundle })
     }
 
     pub fn scheme(&self) -> Option<Scheme> {
@@ -108,11 +112,6 @@ impl Rule {
                 .as_ref()
                 .is_none_or(|actions| action.is_some_and(|action| actions.allow(action)))
     }
-}
-
-/// The header that names a request's action, if the grant's scheme has one.
-pub(super) fn action_header(grant: &Grant) -> Option<&'static str> {
-    SchemeTraits::of(grant.credential.as_ref()?.scheme).action_header
 }
 
 fn methods(names: &[String]) -> Result<Vec<Method>, String> {
@@ -196,6 +195,9 @@ fn check_options(credential: &Credential) -> Result<(), String> {
             }
         }
         None if *scheme == Scheme::Oauth2 => Err("the scheme `oauth2` needs a tokenUrl; add one".into()),
+        None if *scheme == Scheme::Openstack => {
+            Err("the scheme `openstack` needs a tokenUrl; give Keystone's, which is OS_AUTH_URL".into())
+        }
         None => Ok(()),
     }
 }

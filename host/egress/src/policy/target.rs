@@ -66,12 +66,6 @@ impl Target {
             && self.depth() >= prefix.depth()
             && self.segments.iter().zip(&prefix.segments).all(same)
     }
-
-    /// Whether both have one scheme, and host names that end in the same two labels.
-    pub fn is_sibling_of(&self, other: &Self) -> bool {
-        let (Some(ours), Some(theirs)) = (self.url.domain(), other.url.domain()) else { return false };
-        self.url.scheme() == other.url.scheme() && ours.rsplit('.').take(2).eq(theirs.rsplit('.').take(2))
-    }
 }
 
 impl fmt::Display for Target {

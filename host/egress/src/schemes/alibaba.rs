@@ -5,18 +5,18 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use cloudplug_model::{Failure, FailureKind, Outcome};
+use http::Method;
 use http::header::AUTHORIZATION;
-use http::{HeaderMap, HeaderValue, Method};
 use jiff::Timestamp;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
 
 use super::crypto::{hmac_sha256, sha256_hex};
+use super::document::error_code;
 use super::issuer::IssuerReply;
 use super::keyring::CredentialKeys;
-use super::{ResponseClass, Signing, UsedCredentials, error_code};
+use super::{ResponseClass, Signing, UsedCredentials};
 use crate::wire::{Outgoing, RawResponse};
 
-pub(super) const ACTION: &str = "x-acs-action";
 pub(crate) const RETRY_AFTER_MILLISECONDS: &str = "x-acs-retry-after";
 const ALGORITHM: &str = "ACS3-HMAC-SHA256";
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
@@ -148,19 +148,7 @@ async fn assume_role(signing: &Signing<'_>) -> Outcome<(CredentialKeys, Duration
 async fn machine_role(signing: &Signing<'_>) -> Outcome<(CredentialKeys, Duration)> {
     let list =
         signing.metadata_url("http://100.100.100.200", "/latest/meta-data/ram/security-credentials/")?;
-
-    // Only a hardened metadata service insists on a session token, and an old one has none to give.
-    let mut asking = Outgoing::new(Method::PUT, &list);
-    asking.url.set_path("/latest/api/token");
-    asking.set("x-aliyun-ecs-metadata-token-ttl-seconds", "300")?;
-    let session =
-        signing.ask(asking, &[]).await.ok().and_then(|reply| String::from_utf8(reply.answer.body).ok());
-    let session = session.as_deref().unwrap_or_default().trim();
-    let mut headers = HeaderMap::new();
-    if let Some(value) = HeaderValue::try_from(session).ok().filter(|value| !value.is_empty()) {
-        headers.insert("x-aliyun-ecs-metadata-token", value);
-    }
-    keys_in(&signing.ask_for_role(&list, &headers, &[session]).await?, "")
+    keys_in(&signing.ask_for_role_in_session(&list, "x-aliyun-ecs-metadata-token").await?, "")
 }
 
 fn keys_in(reply: &IssuerReply, object: &str) -> Outcome<(CredentialKeys, Duration)> {

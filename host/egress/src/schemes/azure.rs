@@ -91,7 +91,7 @@ async fn with_managed_identity(
     let fetch = async {
         let mut url = signing.metadata_url("http://169.254.169.254", "/metadata/identity/oauth2/token")?;
         // Picks one of several user-assigned identities.
-        let id = (signing.keyring.environment)("AZURE_CLIENT_ID");
+        let id = signing.optional_variable("AZURE_CLIENT_ID");
         url.query_pairs_mut()
             .append_pair("api-version", "2018-02-01")
             .append_pair("resource", scope.trim_end_matches("/.default"))
@@ -104,7 +104,7 @@ async fn with_managed_identity(
 }
 
 fn token_url(signing: &Signing<'_>, tenant: &str) -> Outcome<Url> {
-    let authority = (signing.keyring.environment)("AZURE_AUTHORITY_HOST");
+    let authority = signing.optional_variable("AZURE_AUTHORITY_HOST");
     let (usual, _) = defaults(&signing.permit.rule.target.url);
     let url = signing.token_url(Some(authority.as_deref().unwrap_or(usual)))?;
     let is_complete = signing.credential.token_url.is_some();

@@ -5,13 +5,14 @@ use std::time::Duration;
 
 use cloudplug_model::{Failure, FailureKind, Outcome, text};
 use http::header::{ACCEPT, CONTENT_TYPE};
-use http::{HeaderMap, HeaderValue, Method};
+use http::{HeaderMap, HeaderName, HeaderValue, Method};
 use jiff::Timestamp;
 use serde_json::Value;
 use url::{Url, form_urlencoded};
 
+use super::Signing;
+use super::document::{self, text_at};
 use super::keyring::missing;
-use super::{Signing, text_at};
 use crate::policy::{AllowedAddresses, Target, denied, without_query};
 use crate::scrub::scrub;
 use crate::wire::{Outgoing, RawResponse, Route, SendError, Trust};
@@ -21,7 +22,8 @@ const TIMEOUT: Duration = Duration::from_secs(15);
 const MIN_LIFETIME: Duration = Duration::from_secs(30);
 
 /// Where the issuers that the schemes know put the parts of an error.
-const CODES: &[&str] = &["/error", "/error/title", "/errorCode", "/Code", "/Response/Error/Code"];
+const CODES: &[&str] =
+    &["/error", "/error/title", "/error/status", "/errorCode", "/Code", "/Response/Error/Code"];
 const MESSAGES: &[&str] =
     &["/error_description", "/error/message", "/message", "/Message", "/Response/Error/Message"];
 const REQUEST_IDS: &[&str] = &["/trace_id", "/RequestId", "/Response/RequestId"];
@@ -52,7 +54,7 @@ impl Outgoing {
 pub(super) struct IssuerReply {
     url: Url,
     pub answer: RawResponse,
-    /// Null if the body is not JSON.
+    /// Null if the body is neither JSON nor XML.
     pub json: Value,
 }
 
@@ -95,8 +97,7 @@ impl Signing<'_> {
                 self.permit.rule.target
             ))
         })?;
-        let target = Target::parse(written);
-        Ok(target.map_err(|problem| missing(format!("the token service's URL is refused: {problem}")))?.url)
+        issuer_url(written)
     }
 
     /// The same for a metadata service. A `tokenUrl` with no path gets the default's.
@@ -110,16 +111,25 @@ impl Signing<'_> {
 
     /// `sent` lists the secrets in the request, to keep them out of the error.
     pub(super) async fn ask(&self, request: Outgoing, sent: &[&str]) -> Outcome<IssuerReply> {
+        let route = self.route(&request.url)?;
+        self.ask_by(&route, request, sent).await
+    }
+
+    /// The same for an agent on this machine, whose URL must come from the host's own environment.
+    pub(super) async fn ask_agent(&self, request: Outgoing, sent: &[&str]) -> Outcome<IssuerReply> {
+        self.ask_by(&Route { reach: AllowedAddresses::Anywhere, trust: Trust::System }, request, sent).await
+    }
+
+    async fn ask_by(&self, route: &Route, request: Outgoing, sent: &[&str]) -> Outcome<IssuerReply> {
         let url = request.url.clone();
-        let mut answer =
-            self.wire.send(&self.route(&url)?, request, TIMEOUT).await.map_err(|fault| match fault {
-                // The plugin's own request has not been sent, whatever became of this one.
-                SendError::TooLarge | SendError::Unscannable => {
-                    Failure { kind: FailureKind::Transient, ..fault.to_failure(&url) }
-                }
-                _ => fault.to_failure(&url),
-            })?;
-        let json = serde_json::from_slice(&answer.body).unwrap_or(Value::Null);
+        let mut answer = self.wire.send(route, request, TIMEOUT).await.map_err(|fault| match fault {
+            // The plugin's own request has not been sent, whatever became of this one.
+            SendError::TooLarge | SendError::Unscannable => {
+                Failure { kind: FailureKind::Transient, ..fault.to_failure(&url) }
+            }
+            _ => fault.to_failure(&url),
+        })?;
+        let json = document::parse(&answer.body);
         if answer.status.is_success() && json.pointer("/Response/Error").is_none() {
             return Ok(IssuerReply { url, answer, json });
         }
@@ -154,6 +164,27 @@ impl Signing<'_> {
         Ok(reply)
     }
 
+    /// The same with a session token in `header`. Only a hardened service insists on one, and an old one has none to give.
+    pub(super) async fn ask_for_role_in_session(
+        &self,
+        list: &Url,
+        header: &'static str,
+    ) -> Outcome<IssuerReply> {
+        let mut asking = Outgoing::new(Method::PUT, list);
+        asking.url.set_path("/latest/api/token");
+        asking
+            .headers
+            .extend(HeaderName::try_from(format!("{header}-ttl-seconds")).map(|name| (name, 300.into())));
+        let session =
+            self.ask(asking, &[]).await.ok().and_then(|reply| String::from_utf8(reply.answer.body).ok());
+        let session = session.as_deref().unwrap_or_default().trim();
+        let mut headers = HeaderMap::new();
+        if let Some(value) = HeaderValue::try_from(session).ok().filter(|value| !value.is_empty()) {
+            headers.insert(header, value);
+        }
+        self.ask_for_role(list, &headers, &[session]).await
+    }
+
     fn route(&self, url: &Url) -> Outcome<Route> {
         let rule = self.permit.rule;
         let is_cloud = url.origin() == rule.target.url.origin();
@@ -174,6 +205,11 @@ impl Signing<'_> {
     }
 }
 
+pub(super) fn issuer_url(written: &str) -> Outcome<Url> {
+    let target = Target::parse(written);
+    Ok(target.map_err(|problem| missing(format!("the token service's URL is refused: {problem}")))?.url)
+}
+
 /// `url` with more segments, each of them encoded.
 pub(super) fn below(url: &Url, segments: &[&str]) -> Url {
     let mut url = url.clone();
@@ -185,7 +221,7 @@ pub(super) fn below(url: &Url, segments: &[&str]) -> Url {
 
 /// Never `NotFound`, which would read as "the group is gone".
 fn refusal(url: &Url, answer: &RawResponse) -> Failure {
-    let json = serde_json::from_slice(&answer.body).unwrap_or(Value::Null);
+    let json = document::parse(&answer.body);
     let code = text_at(&json, CODES).unwrap_or_else(|| "CredentialRefused".to_owned());
     let begins = |prefixes: &[&str]| prefixes.iter().any(|prefix| code.starts_with(prefix));
     let status = answer.status.as_u16();

@@ -16,7 +16,7 @@ use crate::renewing::Renewing;
 
 pub(crate) struct Keyring {
     secrets: Arc<dyn Secrets>,
-    pub(super) environment: EnvLookup,
+    environment: EnvLookup,
     /// By a digest of all that went into the request for each, so a changed Secret gets a new one.
     issued: ExpiringMap<String, Renewing<CredentialKeys>>,
     /// How far each server's clock is ahead of ours.
@@ -96,9 +96,13 @@ impl Signing<'_> {
         Ok(Secret { name, data })
     }
 
+    pub(super) fn optional_variable(&self, name: &str) -> Option<String> {
+        (self.keyring.environment)(name)
+    }
+
     /// A variable that the cloud's workload identity webhook sets.
     pub(super) fn variable(&self, name: &str) -> Outcome<String> {
-        (self.keyring.environment)(name).ok_or_else(|| {
+        self.optional_variable(name).ok_or_else(|| {
             missing(format!(
                 "workloadIdentity needs {name} in the host's environment. \
                  Enable workload identity for the host's service account, then restart its pod"
@@ -108,14 +112,7 @@ impl Signing<'_> {
 
     /// The pod's own token, from the file that `variable` names. The kubelet rotates it.
     pub(super) async fn projected_token(&self, variable: &str) -> Outcome<String> {
-        let path = self.variable(variable)?;
-        let unusable = |cause: &str| {
-            missing(format!("{variable} names {path}, which {cause}. Check the pod's projected token volume"))
-        };
-        let bytes =
-            tokio::fs::read(&path).await.map_err(|error| unusable(&format!("cannot be read: {error}")))?;
-        let token = cleaned(&bytes).filter(|token| !token.is_empty());
-        token.map(str::to_owned).ok_or_else(|| unusable("holds no token"))
+        read_projected(variable, &self.variable(variable)?).await
     }
 
     /// What was issued for these `inputs`; `fetch` is awaited only when that is absent or due.
@@ -128,6 +125,15 @@ impl Signing<'_> {
         let keys = cache.get(fetch).await?;
         Ok((keys.clone(), keys.used().cached_in(cache, keys)))
     }
+}
+
+/// The text of a file that is mounted in the host's pod. `source` is the setting that names it.
+pub(super) async fn read_projected(source: &str, path: &str) -> Outcome<String> {
+    let unusable =
+        |cause: &str| missing(format!("{source} names {path}, which {cause}. Check the pod's volumes"));
+    let bytes = tokio::fs::read(path).await.map_err(|error| unusable(&format!("cannot be read: {error}")))?;
+    let text = cleaned(&bytes).filter(|text| !text.is_empty());
+    text.map(str::to_owned).ok_or_else(|| unusable("holds no text"))
 }
 
 pub(super) fn missing(message: String) -> Failure {

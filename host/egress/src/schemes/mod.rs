@@ -1,14 +1,18 @@
 //! Adds credentials to a request that the policy has allowed. One file for each scheme.
 
 mod alibaba;
+mod aws;
 mod azure;
 mod basic;
 mod crypto;
+mod document;
 mod expose;
+mod google;
 mod header;
 mod issuer;
 mod keyring;
 mod oauth2;
+mod openstack;
 mod ovh;
 mod tencent;
 #[cfg(test)]
@@ -19,7 +23,6 @@ use std::sync::Arc;
 use cloudplug_model::{Credential, Failure, FailureKind, Outcome, Scheme, WriteOutcome};
 use http::header::{AUTHORIZATION, IntoHeaderName};
 use http::{HeaderValue, StatusCode};
-use serde_json::Value;
 
 pub(crate) use self::alibaba::RETRY_AFTER_MILLISECONDS;
 pub(crate) use self::keyring::Keyring;
@@ -27,10 +30,14 @@ use crate::policy::Permit;
 use crate::renewing::Renewing;
 use crate::wire::{Outgoing, RawResponse, Wire};
 
+/// From the plugin to the host: the service to sign for, which an endpoint of one's own does not tell.
+const SERVICE_HEADER: &str = "x-cloudplug-service";
+
 /// What the policy has to know about a scheme.
 #[derive(Default)]
 pub(crate) struct SchemeTraits {
-    pub action_header: Option<&'static str>,
+    /// How the names of the cloud's services end.
+    pub domain: Option<&'static str>,
     pub asks_for_tokens: bool,
     pub has_scopes: bool,
     /// It can use `workloadIdentity` and `machineRole`.
@@ -40,8 +47,8 @@ pub(crate) struct SchemeTraits {
 impl SchemeTraits {
     pub fn of(scheme: Scheme) -> Self {
         let bearer = Self { asks_for_tokens: true, has_scopes: true, ..Self::default() };
-        let signed = |header| Self {
-            action_header: Some(header),
+        let signed = |domain| Self {
+            domain: Some(domain),
             asks_for_tokens: true,
             has_scopes: false,
             has_host_identity: true,
@@ -50,8 +57,11 @@ impl SchemeTraits {
             Scheme::Header | Scheme::Basic | Scheme::Expose => Self::default(),
             Scheme::Oauth2 | Scheme::Ovh => bearer,
             Scheme::Azure => Self { has_host_identity: true, ..bearer },
-            Scheme::Alibaba => signed(alibaba::ACTION),
-            Scheme::Tencent => signed(tencent::ACTION),
+            Scheme::Alibaba => signed(".aliyuncs.com"),
+            Scheme::Tencent => signed(tencent::DOMAIN),
+            Scheme::Aws => signed(".amazonaws.com"),
+            Scheme::Google => Self { has_scopes: true, ..signed(".googleapis.com") },
+            Scheme::Openstack => Self { asks_for_tokens: true, ..Self::default() },
         }
     }
 }
@@ -73,6 +83,9 @@ pub(crate) async fn sign(signing: &Signing<'_>, request: &mut Outgoing) -> Outco
         Scheme::Azure => azure::sign(signing, request).await,
         Scheme::Alibaba => alibaba::sign(signing, request).await,
         Scheme::Tencent => tencent::sign(signing, request).await,
+        Scheme::Aws => aws::sign(signing, request).await,
+        Scheme::Google => google::sign(signing, request).await,
+        Scheme::Openstack => openstack::sign(signing, request).await,
         Scheme::Expose => expose::sign(signing),
     }
 }
@@ -88,12 +101,16 @@ pub(crate) enum ResponseClass {
 
 pub(crate) fn classify(scheme: Scheme, answer: &RawResponse) -> ResponseClass {
     match scheme {
-        Scheme::Oauth2 | Scheme::Azure | Scheme::Ovh if answer.status == StatusCode::UNAUTHORIZED => {
+        Scheme::Oauth2 | Scheme::Azure | Scheme::Ovh | Scheme::Google | Scheme::Openstack
+            if answer.status == StatusCode::UNAUTHORIZED =>
+        {
             ResponseClass::Stale
         }
         Scheme::Ovh => ovh::classify(answer),
         Scheme::Alibaba => alibaba::classify(answer),
         Scheme::Tencent => tencent::classify(answer),
+        Scheme::Aws => aws::classify(answer),
+        Scheme::Google => google::classify(answer),
         _ => ResponseClass::Other,
     }
 }
@@ -107,6 +124,7 @@ pub(crate) fn write_outcome(scheme: Option<Scheme>, status: u16, body: &[u8]) ->
         (_, 408 | 499) => WriteOutcome::Unknown,
         (_, 400..500) => WriteOutcome::Refused,
         (Some(Scheme::Alibaba), _) if alibaba::is_throttle(body) => WriteOutcome::Refused,
+        (Some(Scheme::Aws), _) if aws::is_refusal(body) => WriteOutcome::Refused,
         _ => WriteOutcome::Unknown,
     }
 }
@@ -167,21 +185,13 @@ impl Outgoing {
         }
     }
 
+    /// Takes a header that the plugin meant for the host.
+    fn take(&mut self, name: &str) -> Option<String> {
+        self.headers.remove(name).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned())
+    }
+
     /// The `Host` header that will be sent.
     fn host(&self) -> &str {
         self.url.authority()
     }
-}
-
-/// The code in an error body. Errors are short, so a long listing is not parsed to look for one.
-fn error_code(body: &[u8], pointers: &[&str]) -> Option<String> {
-    const MAX_ERROR_BYTES: usize = 32 << 10;
-    let body = Some(body).filter(|body| body.len() <= MAX_ERROR_BYTES)?;
-    text_at(&serde_json::from_slice(body).ok()?, pointers)
-}
-
-/// The first of these JSON pointers that leads to some text.
-fn text_at(json: &Value, pointers: &[&str]) -> Option<String> {
-    let mut found = pointers.iter().filter_map(|pointer| json.pointer(pointer)?.as_str());
-    found.find(|text| !text.is_empty()).map(str::to_owned)
 }

@@ -10,13 +10,13 @@ use serde_json::json;
 use url::Url;
 
 use super::crypto::sha1_hex;
-use super::issuer::below;
-use super::keyring::{CredentialKeys, Secret, missing};
-use super::{ResponseClass, Signing, UsedCredentials, error_code, oauth2};
+use super::document::error_code;
+use super::keyring::{Secret, missing};
+use super::openstack::{USER_KEYS as OPENSTACK_KEYS, User};
+use super::{ResponseClass, Signing, UsedCredentials, oauth2};
 use crate::wire::{Outgoing, RawResponse};
 
 const APPLICATION_KEYS: [&str; 3] = ["applicationKey", "applicationSecret", "consumerKey"];
-const OPENSTACK_KEYS: [&str; 2] = ["username", "password"];
 const CLOCK_LIFETIME: Duration = Duration::from_secs(6 * 3600);
 
 pub(super) async fn sign(signing: &Signing<'_>, request: &mut Outgoing) -> Outcome<UsedCredentials> {
@@ -104,31 +104,16 @@ async fn with_openstack_user(
     secret: &Secret<'_>,
     request: &mut Outgoing,
 ) -> Outcome<UsedCredentials> {
-    let (name, password) = (secret.required("username")?, secret.required("password")?);
-    let domain = secret.optional("domain").unwrap_or("Default");
+    let user = User::of(secret)?;
     let granted =
         signing.permit.rule.target.url.path().split('/').skip_while(|segment| *segment != "project").nth(1);
     let project = match granted.filter(|project| !project.is_empty()) {
         Some(granted) => secret.optional("projectId").unwrap_or(granted),
         None => secret.required("projectId")?,
     };
-    let mut url = signing.token_url(issuers(&request.url).map(|(_, keystone)| keystone))?;
-    if !url.path().ends_with("/auth/tokens") {
-        url = below(&url, &["auth", "tokens"]);
-    }
-
-    let fetch = async {
-        let user = json!({"name": name, "password": password, "domain": {"name": domain}});
-        let identity = json!({"methods": ["password"], "password": {"user": user}});
-        let body = json!({"auth": {"identity": identity, "scope": {"project": {"id": project}}}});
-        let reply = signing.ask(Outgoing::json(&url, &body), &[password]).await?;
-        let token = reply.answer.headers.get("x-subject-token").and_then(|token| token.to_str().ok());
-        let token = token.ok_or_else(|| reply.lacks("X-Subject-Token"))?;
-        Ok((CredentialKeys::token(token.to_owned()), reply.lifetime_until("/token/expires_at")?))
-    };
-    let (keys, mut used) = signing.cached(&[url.as_str(), name, password, domain, project], fetch).await?;
+    let url = signing.token_url(issuers(&request.url).map(|(_, keystone)| keystone))?;
+    let (keys, used) = user.log_in(signing, &url, json!({"id": project})).await?;
     request.set_bearer(&format!("OpenStack/{}", keys.token))?;
-    used.secrets.push(password.to_owned());
     Ok(used)
 }
 

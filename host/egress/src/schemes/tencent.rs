@@ -10,15 +10,14 @@ use jiff::Timestamp;
 use serde_json::json;
 
 use super::crypto::{hmac_sha256, sha256_hex};
+use super::document::error_code;
 use super::issuer::IssuerReply;
 use super::keyring::CredentialKeys;
-use super::{ResponseClass, Signing, UsedCredentials, error_code};
+use super::{ResponseClass, SERVICE_HEADER, Signing, UsedCredentials};
 use crate::policy::{denied, without_query};
 use crate::wire::{Outgoing, RawResponse};
 
-pub(super) const ACTION: &str = "x-tc-action";
-/// From the plugin to the host: the service to sign for, which an `endpoint` of one's own does not tell.
-const SERVICE: &str = "x-cloudplug-service";
+pub(super) const DOMAIN: &str = ".tencentcloudapi.com";
 const ALGORITHM: &str = "TC3-HMAC-SHA256";
 const SIGNED_HEADERS: &str = "content-type;host";
 const ERROR_CODE: &str = "/Response/Error/Code";
@@ -74,23 +73,21 @@ pub(super) fn write_outcome(body: &[u8]) -> WriteOutcome {
 }
 
 pub(super) fn take_service(request: &mut Outgoing) -> Outcome<String> {
-    let stated =
-        request.headers.remove(SERVICE).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned());
-    let domain =
-        request.url.domain().and_then(|name| name.trim_end_matches('.').strip_suffix(".tencentcloudapi.com"));
+    let stated = request.take(SERVICE_HEADER);
+    let domain = request.url.domain().and_then(|name| name.trim_end_matches('.').strip_suffix(DOMAIN));
     let is_name = |name: &str| {
         (1..=32).contains(&name.len()) && name.bytes().all(|b| matches!(b, b'a'..=b'z' | b'0'..=b'9'))
     };
     let url = without_query(&request.url);
     match (domain.and_then(|name| name.split('.').next()), stated) {
-        (Some(hosted), Some(stated)) if hosted != stated => {
-            Err(denied(format!("{url} is the service `{hosted}`, but the header `{SERVICE}` names another")))
-        }
+        (Some(hosted), Some(stated)) if hosted != stated => Err(denied(format!(
+            "{url} is the service `{hosted}`, but the header `{SERVICE_HEADER}` names another"
+        ))),
         (Some(hosted), _) => Ok(hosted.to_owned()),
         (None, Some(stated)) if is_name(&stated) => Ok(stated),
-        (None, _) => {
-            Err(denied(format!("a request to {url} needs the header `{SERVICE}`, with a name such as `cvm`")))
-        }
+        (None, _) => Err(denied(format!(
+            "a request to {url} needs the header `{SERVICE_HEADER}`, with a name such as `cvm`"
+        ))),
     }
 }
 
@@ -141,7 +138,7 @@ async fn assume_role(signing: &Signing<'_>) -> Outcome<(CredentialKeys, Duration
     });
     let mut asking = Outgoing::json(&signing.token_url(Some("https://sts.tencentcloudapi.com/"))?, &body);
     asking.set(AUTHORIZATION, "SKIP")?;
-    asking.set(ACTION, "AssumeRoleWithWebIdentity")?;
+    asking.set("x-tc-action", "AssumeRoleWithWebIdentity")?;
     asking.set("x-tc-version", "2018-08-13")?;
     asking.set("x-tc-region", &signing.variable("TKE_REGION")?)?;
     asking.set("x-tc-timestamp", &Timestamp::now().as_second().to_string())?;

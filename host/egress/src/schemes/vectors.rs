@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::keyring::CredentialKeys;
-use super::{alibaba, azure, ovh, tencent};
+use super::{alibaba, aws, azure, ovh, tencent};
 use crate::policy::Request;
 use crate::wire::Outgoing;
 
@@ -115,4 +115,33 @@ fn azures_authority_and_scope_follow_the_origin() {
         assert_eq!(found, format!("https://{authority}"));
         assert_eq!(scope, format!("https://{audience}/.default"));
     }
+}
+
+#[test]
+fn aws_finds_the_service_and_region_in_a_host_name() {
+    let scope = |host: &str, headers: Value| {
+        let mut request = unsigned(
+            &serde_json::json!({"method": "GET", "url": format!("https://{host}/"), "headers": headers}),
+            &[],
+        );
+        let scope =
+            aws::take_scope(&mut request).ok().map(|scope| format!("{} {}", scope.service, scope.region));
+        assert!(request.headers.is_empty());
+        scope
+    };
+    for (host, expected) in [
+        ("ec2.eu-west-1.amazonaws.com", Some("ec2 eu-west-1")),
+        ("ec2-fips.us-gov-east-1.api.aws", Some("ec2 us-gov-east-1")),
+        ("api.pricing.cn-north-1.amazonaws.com.cn", Some("pricing cn-north-1")),
+        ("vpce-1-a.sts.us-west-2.vpce.amazonaws.com", Some("sts us-west-2")),
+        ("route53.amazonaws.com", Some("route53 us-east-1")),
+        ("gateway.example", None),
+    ] {
+        assert_eq!(scope(host, Value::Null).as_deref(), expected, "{host}");
+    }
+    let stated =
+        |region: &str| serde_json::json!({"x-cloudplug-service": "ec2", "x-cloudplug-region": region});
+    assert_eq!(scope("gateway.example", stated("eu-west-1")).as_deref(), Some("ec2 eu-west-1"));
+    assert_eq!(scope("gateway.example", stated("a/b, Signature=")), None);
+    assert_eq!(aws::sts_url(Some("cn-north-1")), "https://sts.cn-north-1.amazonaws.com.cn/");
 }

@@ -1,5 +1,6 @@
 //! Outside addresses appear only in calls to the policy, which does no I/O. All requests go to loopback.
 
+mod actions;
 mod credentials;
 mod fencing;
 mod policy;
@@ -7,4 +8,5 @@ mod rig;
 mod scrubbing;
 mod sending;
 mod timing;
+mod vendors;
 mod writes;

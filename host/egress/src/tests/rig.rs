@@ -65,6 +65,8 @@ impl DnsLookup for Loopback {
 pub struct TestGateway {
     pub origin: String,
     pub gateway: Gateway,
+    /// The host's environment.
+    pub variables: Arc<Mutex<BTreeMap<String, String>>>,
     store: Arc<TestSecrets>,
     seen: Arc<Mutex<Vec<ReceivedRequest>>>,
 }
@@ -84,8 +86,11 @@ impl TestGateway {
         let origin = format!("http://{}", listener.local_addr().unwrap());
         tokio::spawn(axum::serve(listener, Router::new().fallback(serve)).into_future());
         let store = Arc::new(TestSecrets::default());
-        let gateway = Gateway::within("test", store.clone(), Arc::new(|_| None), Arc::new(Loopback));
-        Self { origin, gateway, store, seen }
+        let variables = Arc::new(Mutex::new(BTreeMap::new()));
+        let environment = variables.clone();
+        let environment = Arc::new(move |name: &str| environment.lock().get(name).cloned());
+        let gateway = Gateway::within("test", store.clone(), environment, Arc::new(Loopback));
+        Self { origin, gateway, variables, store, seen }
     }
 
     pub fn set_secret(&self, pairs: &[(&str, &str)]) {

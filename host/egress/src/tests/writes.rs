@@ -40,13 +40,19 @@ impl Caller for Writer {
 
 /// Sends one request to a server that gives this answer. Returns what the caller was told.
 async fn outcomes(scheme: &str, call: (&str, &str, &str), status: u16, body: Value) -> Vec<WriteOutcome> {
-    let answer = (StatusCode::from_u16(status).unwrap(), body.to_string());
+    let answer =
+        (StatusCode::from_u16(status).unwrap(), body.as_str().map_or(body.to_string(), String::from));
     let rig = TestGateway::new(move |_| answer.clone().into_response()).await;
-    let keys = ["value", "accessKeyId", "accessKeySecret", "secretId", "secretKey"];
+    let keys = ["value", "accessKeyId", "accessKeySecret", "secretAccessKey", "secretId", "secretKey"];
     rig.set_secret(&keys.map(|key| (key, "a-secret")));
     let http = rig.open(json!({"credential": {"scheme": scheme, "secret": "keys"}}));
     let ((method, path, action), caller) = (call, Writer::default());
-    let headers = [("x-acs-action", action), ("x-tc-action", action), ("x-cloudplug-service", "tke")];
+    let header = match scheme {
+        "alibaba" => "x-acs-action",
+        "aws" => "x-amz-target",
+        _ => "x-tc-action",
+    };
+    let headers = [(header, action), ("x-cloudplug-service", "tke"), ("x-cloudplug-region", "r1")];
     http.send(request(method, &format!("{}{path}", rig.origin), &headers), &caller).await.unwrap();
     assert_eq!(rig.seen().len(), 1);
     caller.outcomes.into_inner()
@@ -84,6 +90,20 @@ async fn a_scheme_knows_the_refusals_in_its_clouds_answers() {
     }
     assert_eq!(outcomes("alibaba", create, 503, json!({"Code": "Throttling.User"})).await, [Refused]);
     assert_eq!(outcomes("alibaba", create, 503, json!({"Code": "ServiceUnavailable"})).await, [Unknown]);
+    let error = |code| {
+        format!(
+            "<?xml version=\"1.0\"?>\n<Response><Errors><Error><Code>{code}</Code></Error></Errors></Response>"
+        )
+    };
+    for (body, expected) in [
+        (error("InsufficientInstanceCapacity"), Refused),
+        (error("RequestLimitExceeded"), Refused),
+        (r#"{"__type": "com.amazon.coral#ThrottlingException"}"#.into(), Refused),
+        (error("InternalError"), Unknown),
+        ("<a>".repeat(10_000), Unknown),
+    ] {
+        assert_eq!(outcomes("aws", create, 500, body.into()).await, [expected]);
+    }
 }
 
 #[tokio::test]
