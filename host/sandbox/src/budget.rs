@@ -1,5 +1,6 @@
 //! What one call may use up. Going past any of it ends the call.
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use wasmtime::ResourceLimiter;
@@ -39,19 +40,19 @@ impl Exceeded {
 }
 
 pub(crate) struct Quota {
-    used: u64,
+    used: AtomicU64,
     limit: u64,
     unit: &'static str,
 }
 
 impl Quota {
     pub(crate) fn new(limit: u64, unit: &'static str) -> Self {
-        Self { used: 0, limit, unit }
+        Self { used: AtomicU64::new(0), limit, unit }
     }
 
-    pub(crate) fn spend(&mut self, amount: usize) -> Result<(), Exceeded> {
-        self.used = self.used.saturating_add(amount as u64);
-        if self.used > self.limit {
+    pub(crate) fn spend(&self, amount: usize) -> Result<(), Exceeded> {
+        let amount = amount as u64;
+        if self.used.fetch_add(amount, Ordering::Relaxed).saturating_add(amount) > self.limit {
             Err(Exceeded::Quota { limit: self.limit, unit: self.unit })
         } else {
             Ok(())

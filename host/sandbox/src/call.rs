@@ -12,7 +12,7 @@ use wasmtime::{Store, WasmBacktrace};
 use crate::bindings as wit;
 use crate::budget::Exceeded;
 use crate::crash;
-use crate::state::GuestState;
+use crate::state::{CallRecord, GuestState};
 use crate::validate::{self, Checked};
 
 const TRAPPED: &str = "PluginTrapped";
@@ -46,12 +46,13 @@ impl Call {
         check: impl FnOnce(A, &GuestState) -> Checked<T>,
     ) -> Outcome<T> {
         let state = self.store.data();
+        let CallRecord { denial, pause, .. } = state.record.lock().clone();
         let (outcome, failure) = match answer {
             Ok(Ok(answer)) => match check(answer, state) {
                 // A plugin may take a stopped write for a failed operation, or even for a success.
-                Ok(_) if let Some(pause) = &state.record.pause => (pause.kind.as_str(), pause.clone()),
+                Ok(_) if let Some(pause) = &pause => (pause.kind.as_str(), pause.clone()),
                 Ok(answer) => {
-                    if let Some(denial) = &state.record.denial {
+                    if let Some(denial) = &denial {
                         state.log.host_warning(&format!("the plugin carried on after a denial: {denial}"));
                     }
                     self.outcome = "Ok";
@@ -65,7 +66,7 @@ impl Call {
             }
             Err(error) => stopped(state, &error),
         };
-        self.outcome = if state.record.denial.is_some() { "Denied" } else { outcome };
+        self.outcome = if denial.is_some() { "Denied" } else { outcome };
         Err(judge(state, failure))
     }
 }
@@ -74,7 +75,7 @@ impl Drop for Call {
     fn drop(&mut self) {
         let state = self.store.data();
         let (provider, function) = (&state.environment.provider, state.function.name);
-        if let Some(denial) = &state.record.denial {
+        if let Some(denial) = &state.record.lock().denial {
             let failure = Failure { message: state.log.clean(&denial.message, usize::MAX), ..denial.clone() };
             let incident = Incident { at: SystemTime::now(), during: function.to_owned(), failure };
             *state.environment.last_denial.lock() = Some(incident);
@@ -102,7 +103,7 @@ pub(crate) fn progress(progress: wit::Progress, state: &GuestState) -> Checked<P
 
 /// Corrects the plugin's account of a failure with what the host saw of the call.
 fn judge(state: &GuestState, failure: Failure) -> Failure {
-    let failure = state.record.pause.clone().unwrap_or_else(|| prefer_denial(state, failure));
+    let failure = prefer_host_failure(state, failure);
     let after_write = match state.writes.outcome() {
         WriteOutcome::Refused => false,
         // That a deleted object is gone is what the write was for.
@@ -112,13 +113,17 @@ fn judge(state: &GuestState, failure: Failure) -> Failure {
     Failure { after_write, ..failure }
 }
 
-/// The denial says which grant is missing, and the plugin's account of it may not.
-fn prefer_denial(state: &GuestState, failure: Failure) -> Failure {
-    let Some(denial) = state.record.denial.clone() else { return failure };
-    let may_have_written = state.function.access == Access::Write
-        && state.record.attempts > 0
-        && failure.kind == FailureKind::Transient;
-    if may_have_written { Failure { kind: FailureKind::Transient, ..denial } } else { denial }
+/// A denial says which grant is missing, and the plugin's account of it may not. Nor can a plugin know why a
+/// `wasi:http` request failed: it can only call that transient, or trap.
+fn prefer_host_failure(state: &GuestState, failure: Failure) -> Failure {
+    let CallRecord { denial, pause, unanswered, attempts } = state.record.lock().clone();
+    if let Some(pause) = pause {
+        return pause;
+    }
+    let is_transient = failure.kind == FailureKind::Transient;
+    let Some(cause) = denial.or(unanswered.filter(|_| is_transient)) else { return failure };
+    let may_have_written = state.function.access == Access::Write && attempts > 0 && is_transient;
+    if may_have_written { Failure { kind: FailureKind::Transient, ..cause } } else { cause }
 }
 
 fn invalid_answer(state: &GuestState, problem: &str) -> Failure {

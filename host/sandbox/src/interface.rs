@@ -16,8 +16,8 @@ use crate::state::GuestState;
 pub(crate) const VERSION: &str = "0.1.2";
 const PACKAGE: &str = "cloudplug:provider";
 const IMPORTS: [&str; 4] = ["types", "host", "http", "cluster"];
-const WASI: [&str; 6] =
-    ["wasi:cli", "wasi:clocks", "wasi:filesystem", "wasi:io", "wasi:random", "wasi:sockets"];
+const WASI: [&str; 7] =
+    ["wasi:cli", "wasi:clocks", "wasi:filesystem", "wasi:http", "wasi:io", "wasi:random", "wasi:sockets"];
 
 /// A component that is ready to be instantiated, and where its functions are.
 pub(crate) struct Linked {
@@ -149,10 +149,6 @@ impl<'a> Name<'a> {
             PACKAGE => "build it for one of the worlds in this host's provider.wit",
             wasi if WASI.contains(&wasi) && self.is_compatible_with("0.2.0") => return Ok(()),
             wasi if WASI.contains(&wasi) => "build it for WASI 0.2",
-            "wasi:http" => {
-                "send requests through cloudplug:provider/http, and build without wasi:http \
-                 (for jco: `--disable http fetch-event`)"
-            }
             _ => "a plugin may import only cloudplug:provider and WASI 0.2, so remove what needs it",
         };
         Err(SandboxError::UnknownImport { name: printable(self.whole, 200), way_out })

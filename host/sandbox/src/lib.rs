@@ -11,6 +11,7 @@ mod clock;
 mod crash;
 mod engine;
 mod error;
+mod http_call;
 mod imports;
 mod interface;
 mod limiter;

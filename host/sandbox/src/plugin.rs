@@ -96,12 +96,12 @@ impl Sandbox {
         let _permit = self.pool.take(Access::Read).await;
         let mut store =
             GuestState::store(self.engine(), setup.into_environment(), Function::read("describe"));
-        let clock = store.data().clock.clone();
+        let supervisor = store.data_mut().supervisor();
         let work = async {
             let instance = linked.pre.instantiate_async(&mut store).await?;
             linked.check_types(&mut store, &instance)?.call_describe(&mut store).await
         };
-        match clock.watch(work).await {
+        match supervisor.run(work).await {
             Ok(info) => validate::info(info).map_err(SandboxError::DescribeFailed),
             Err(error) => Err(error.downcast().unwrap_or_else(|error| {
                 SandboxError::DescribeFailed(call::stopped(store.data(), &error).1.message)

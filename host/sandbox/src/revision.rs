@@ -38,13 +38,13 @@ macro_rules! call {
         let pre = &$self.linked.pre;
         let mut call = Call::new(GuestState::store(pre.engine(), $self.environment.clone(), function), $self.sha256());
         $($secrets.for_each(|secret| call.store.data_mut().log.conceal(secret));)?
-        let clock = call.store.data().clock.clone();
         let span = call.span.clone();
+        let supervisor = call.store.data_mut().supervisor();
         let work = async {
             let instance = pre.instantiate_async(&mut call.store).await?;
             $interface.load(&mut call.store, &instance)?.$method(&mut call.store, $($argument),*).await
         };
-        let answer = span.around(clock.watch(work)).await;
+        let answer = span.around(supervisor.run(work)).await;
         call.finish(answer, $check)
     }};
 }

@@ -9,9 +9,12 @@ use parking_lot::Mutex;
 use wasmtime::component::ResourceTable;
 use wasmtime::{CallHook, CallHookHandler, Engine, Store, StoreContextMut, UpdateDeadline};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
+use wasmtime_wasi_http::{WasiHttpCtxView, WasiHttpView};
 
-use crate::budget::{self, MemoryLimiter, Traffic};
+use crate::budget::{self, Exceeded, MemoryLimiter, Traffic};
 use crate::clock::Clock;
+use crate::http_call::HttpCall;
+use crate::imports::WasiHttp;
 use crate::log::{Log, ProviderLog};
 use crate::memo::Memo;
 use crate::stderr::Stderr;
@@ -55,12 +58,14 @@ impl Function {
 }
 
 /// What the host saw of a call, whatever the plugin says of it afterwards.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct CallRecord {
     /// The first request that the host refused.
     pub(crate) denial: Option<Failure>,
     /// The first write that a pause stopped.
     pub(crate) pause: Option<Failure>,
+    /// Why the latest `wasi:http` request got no answer. That interface cannot tell the plugin the kind.
+    pub(crate) unanswered: Option<Failure>,
     /// Requests that were begun and not denied. Reads count too, since on some clouds a GET can write.
     pub(crate) attempts: usize,
 }
@@ -82,6 +87,14 @@ impl CallRecord {
             self.attempts = self.attempts.saturating_sub(1);
         }
     }
+
+    /// Follows `see_attempt`, for a request that came through `wasi:http`.
+    pub(crate) fn see_over_wasi<T>(&mut self, outcome: &Outcome<T>) {
+        self.unanswered = outcome.as_ref().err().filter(|failure| !failure.is_denial()).cloned();
+        if self.unanswered.as_ref().is_some_and(|failure| !failure.is_in_doubt()) {
+            self.attempts = self.attempts.saturating_sub(1);
+        }
+    }
 }
 
 pub(crate) struct GuestState {
@@ -89,11 +102,12 @@ pub(crate) struct GuestState {
     pub(crate) function: Function,
     pub(crate) clock: Arc<Clock>,
     pub(crate) memory: MemoryLimiter,
-    pub(crate) traffic: Traffic,
-    pub(crate) record: CallRecord,
-    pub(crate) writes: Writes,
+    pub(crate) traffic: Arc<Traffic>,
+    pub(crate) record: Arc<Mutex<CallRecord>>,
+    pub(crate) writes: Arc<Writes>,
     pub(crate) log: Log,
     pub(crate) stderr: Stderr,
+    pub(crate) wasi_http: WasiHttp,
     wasi: WasiCtx,
     resources: ResourceTable,
 }
@@ -117,11 +131,12 @@ impl GuestState {
             function,
             clock: Arc::new(Clock::new(environment.limits)),
             memory: MemoryLimiter::new(environment.limits.memory_bytes),
-            traffic: Traffic::default(),
-            record: CallRecord::default(),
-            writes: Writes::default(),
+            traffic: Arc::default(),
+            record: Arc::default(),
+            writes: Arc::default(),
             log: Log::new(environment.log.clone(), function.name),
             stderr,
+            wasi_http: WasiHttp::default(),
             wasi,
             resources,
             environment,
@@ -137,6 +152,30 @@ impl GuestState {
         });
         store.call_hook_async(YieldAtHostCalls);
         store
+    }
+
+    pub(crate) fn supervisor(&mut self) -> Supervisor<impl Future<Output = Result<(), Exceeded>> + use<>> {
+        let http = HttpCall::new(self);
+        Supervisor { clock: self.clock.clone(), wasi_http: self.wasi_http.serve(http) }
+    }
+}
+
+/// What runs beside the plugin, while that has the store.
+pub(crate) struct Supervisor<F> {
+    clock: Arc<Clock>,
+    wasi_http: F,
+}
+
+impl<F: Future<Output = Result<(), Exceeded>>> Supervisor<F> {
+    pub(crate) async fn run<T>(self, work: impl Future<Output = wasmtime::Result<T>>) -> wasmtime::Result<T> {
+        let work = async {
+            tokio::select! {
+                biased;
+                result = work => result,
+                Err(exceeded) = self.wasi_http => Err(exceeded.into()),
+            }
+        };
+        self.clock.watch(work).await
     }
 }
 
@@ -160,5 +199,11 @@ impl CallHookHandler<GuestState> for YieldAtHostCalls {
 impl WasiView for GuestState {
     fn ctx(&mut self) -> WasiCtxView<'_> {
         WasiCtxView { ctx: &mut self.wasi, table: &mut self.resources }
+    }
+}
+
+impl WasiHttpView for GuestState {
+    fn http(&mut self) -> WasiHttpCtxView<'_> {
+        self.wasi_http.view(&mut self.resources)
     }
 }

@@ -1,11 +1,7 @@
 //! What became of the writes of one call, whatever the plugin says of them.
 
-use std::time::Duration;
-
-use cloudplug_model::{Access, Caller, Outcome, WriteOutcome};
+use cloudplug_model::{Outcome, WriteOutcome};
 use parking_lot::Mutex;
-
-use crate::clock::Clock;
 
 #[derive(Default)]
 pub(crate) struct Writes(Mutex<Counts>);
@@ -22,7 +18,7 @@ impl Writes {
         self.0.lock().unknown += count;
     }
 
-    fn end(&self, outcome: WriteOutcome) {
+    pub(crate) fn end(&self, outcome: WriteOutcome) {
         let mut counts = self.0.lock();
         if outcome != WriteOutcome::Unknown {
             counts.unknown = counts.unknown.saturating_sub(1);
@@ -46,30 +42,5 @@ impl Writes {
             Counts { accepted: 1.., .. } => WriteOutcome::Accepted,
             _ => WriteOutcome::Refused,
         }
-    }
-}
-
-/// One call, as egress sees it.
-pub(crate) struct HttpCaller<'a> {
-    pub(crate) access: Access,
-    pub(crate) clock: &'a Clock,
-    pub(crate) writes: &'a Writes,
-}
-
-impl Caller for HttpCaller<'_> {
-    fn access(&self) -> Access {
-        self.access
-    }
-
-    fn paced(&self, wait: Duration) {
-        self.clock.excuse(wait);
-    }
-
-    fn write_began(&self) {
-        self.writes.begin(1);
-    }
-
-    fn write_ended(&self, outcome: WriteOutcome) {
-        self.writes.end(outcome);
     }
 }

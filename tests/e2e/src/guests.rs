@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::harness::{Cloud, Condition, Provider, Simulated, World, assert_has, until};
 
-fn unruly(world: &std::sync::Arc<World>, config: Value, egress: Value) -> Provider {
+pub fn unruly(world: &std::sync::Arc<World>, config: Value, egress: Value) -> Provider {
     // On a busy machine, a short timeout would come before any other limit.
     let timeout = if config["mode"] == "sleep" { "3s" } else { "2m" };
     let limits = json!({"memory": "16Mi", "callTimeout": timeout, "cpuTime": "1s"});
@@ -14,7 +14,7 @@ fn unruly(world: &std::sync::Arc<World>, config: Value, egress: Value) -> Provid
 }
 
 /// The message of the Provider's first failure.
-fn complaint(provider: &Provider) -> String {
+pub fn complaint(provider: &Provider) -> String {
     let failed =
         |ready: &Condition| ready.status == "False" && !["NoPlugin", "NotRead"].contains(&&*ready.reason);
     until(|| Condition::of(&provider.object(), "Ready"), failed).message
@@ -50,15 +50,20 @@ fn the_host_survives_each_kind_of_misbehaviour() {
     group.until_size(1);
 }
 
+/// A needle for the spy, which must not find its own config.
+pub fn hidden(text: &str) -> String {
+    hex::encode(text.bytes().map(|byte| !byte).collect::<Vec<_>>())
+}
+
 /// The cloud echoes every header of the signed request, and the plugin then searches its own memory.
 fn no_credential_reaches_guest_memory(vendor: impl Vendor) {
     let cloud = Simulated::new(vendor);
     cloud.inject(Fault::any(Effect::EchoCredentials(400)).path("/echo"));
     let (secrets, url) = (cloud.secret_data(), format!("{}/echo", cloud.origin()));
-    let hidden = |text: &str| hex::encode(text.bytes().map(|byte| !byte).collect::<Vec<_>>());
+    let action = if cloud.name() == "ecs" { "x-acs-action" } else { "x-tc-action" };
+    let headers = [(action, "Describe"), ("x-cloudplug-service", "as")];
     let spy = |needles: Vec<String>, credential: Value| {
-        let config =
-            json!({"mode": "spy", "url": url, "keys": Vec::from_iter(secrets.keys()), "needles": needles});
+        let config = json!({"mode": "spy", "url": url, "headers": headers, "keys": Vec::from_iter(secrets.keys()), "needles": needles});
         complaint(&unruly(cloud.world(), config, json!([{"url": url, "credential": credential}])))
     };
     let credential = cloud.spec()["egress"][0]["credential"].clone();

@@ -25,6 +25,7 @@ mod karpenter;
 mod languages;
 mod layers;
 mod observability;
+mod other_apis;
 mod polyglot_swap;
 mod process;
 mod release;

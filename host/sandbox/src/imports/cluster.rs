@@ -61,14 +61,14 @@ impl GuestState {
     }
 
     fn receive<T>(&mut self, outcome: Outcome<T>, bytes: impl FnOnce(&T) -> usize) -> Result<WitResult<T>> {
-        self.record.see(&outcome);
+        self.record.lock().see(&outcome);
         self.traffic.received.spend(outcome.as_ref().map_or(0, bytes))?;
         Ok(outcome.map_err(|failure| lower::failure(&failure)))
     }
 
     fn admit_write(&mut self, nodes: &[String], verb: &str) -> Result<Outcome<()>> {
         self.charge(nodes.len(), nodes.iter().map(String::len).sum())?;
-        self.record.attempts += nodes.len();
+        self.record.lock().attempts += nodes.len();
         self.writes.begin(nodes.len());
         Ok(match self.function.access {
             Access::Write => Ok(()),
@@ -85,7 +85,7 @@ impl GuestState {
 
     fn written(&mut self, outcomes: Vec<Outcome<()>>) -> Vec<WitResult<()>> {
         for outcome in &outcomes {
-            self.record.see_attempt(outcome);
+            self.record.lock().see_attempt(outcome);
             self.writes.end_with(outcome);
         }
         outcomes.into_iter().map(|outcome| outcome.map_err(|failure| lower::failure(&failure))).collect()

@@ -4,17 +4,20 @@ mod cluster;
 mod host;
 mod http;
 mod ungranted;
+mod wasi_http;
 
 use wasmtime::Engine;
 use wasmtime::component::{HasSelf, Linker};
 
 pub use self::ungranted::Ungranted;
+pub(crate) use self::wasi_http::WasiHttp;
 use crate::bindings as wit;
 use crate::state::GuestState;
 
 pub(crate) fn linker(engine: &Engine) -> wasmtime::Result<Linker<GuestState>> {
     let mut linker = Linker::new(engine);
     wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
+    wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
     wit::host::add_to_linker::<_, HasSelf<GuestState>>(&mut linker, |state| state)?;
     wit::http::add_to_linker::<_, HasSelf<GuestState>>(&mut linker, |state| state)?;
     wit::cluster::add_to_linker::<_, HasSelf<GuestState>>(&mut linker, |state| state)?;

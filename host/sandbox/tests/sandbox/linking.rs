@@ -51,7 +51,7 @@ async fn a_later_patch_of_the_interface_links_and_another_version_is_named() {
 #[tokio::test]
 async fn an_import_that_the_host_lacks_is_named_with_the_way_out() {
     for (name, way_out) in [
-        ("wasi:http/outgoing-handler@0.2.3", "cloudplug:provider/http"),
+        ("wasi:http/client@0.3.0", "WASI 0.2"),
         ("wasi:cli/stderr@0.3.0", "WASI 0.2"),
         ("cloudplug:provider/shell@0.1.0", "provider.wit"),
         ("acme:gpu/driver", "may import only"),

@@ -13,4 +13,5 @@ mod notices;
 mod schemas;
 mod tiny;
 mod wasi;
+mod wasi_http;
 mod world;

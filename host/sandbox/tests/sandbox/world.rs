@@ -14,6 +14,11 @@ use tokio::time::sleep;
 pub const EXPOSED: &str = "an-exposed-secret";
 pub const ECHOED: &str = "a-secret-in-a-response";
 
+tokio::task_local! {
+    /// Egress finds its write fence in the task that sends.
+    pub static FENCE: u32;
+}
+
 #[derive(Default)]
 pub struct FakeServices {
     pub requests: Mutex<Vec<(String, Access)>>,
@@ -31,10 +36,17 @@ fn deny<T>(code: &str) -> Outcome<T> {
 impl Http for FakeServices {
     /// The first part of the URL is a word, and the second its number: seconds, MiB or a place in line.
     async fn send(&self, request: HttpRequest, caller: &dyn Caller) -> Outcome<HttpResponse> {
-        let mut parts = request.url.split('/');
+        let mut parts = request.url.trim_start_matches("http://cloud/").split('/');
         let (how, number) = (parts.next().unwrap(), parts.next().map_or(0, |number| number.parse().unwrap()));
         if how == "denied" || (caller.access() == Access::Read && request.method != "GET") {
             return deny(Failure::EGRESS_DENIED);
+        }
+        if how == "no-key" {
+            return Err(Failure::new(
+                FailureKind::Unauthorized,
+                Failure::CREDENTIAL_MISSING,
+                "add the Secret",
+            ));
         }
         let is_write = request.method != "GET";
         if is_write {
@@ -56,6 +68,8 @@ impl Http for FakeServices {
             }
             "reversed" => sleep(Duration::from_millis(1000 - number)).await,
             "big" => body.extend_from_slice(&vec![0; (number as usize) << 20]),
+            "mirror" => body = format!("{:?} and {} bytes", request.headers, request.body.len()).into(),
+            "task-local" => body = format!("{:?}", FENCE.try_get().ok()).into(),
             "echo" => body = ECHOED.into(),
             "then-paused" => self.pause.set_paused(true),
             _ => {}

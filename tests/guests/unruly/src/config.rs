@@ -14,6 +14,7 @@ pub struct Config {
     pub url: String,
     pub count: Option<usize>,
     pub bytes: Option<usize>,
+    pub headers: Vec<(String, String)>,
     pub keys: Vec<String>,
     pub needles: Vec<String>,
 }

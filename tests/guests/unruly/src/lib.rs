@@ -10,6 +10,7 @@ mod answers;
 mod config;
 mod modes;
 mod spy;
+mod wasi_http;
 
 use self::cloudplug::provider::types::{Failure, Machine, NodeShape, Progress};
 use self::config::Config;

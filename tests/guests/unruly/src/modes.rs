@@ -8,7 +8,7 @@ use crate::cloudplug::provider::host::{self, Level};
 use crate::cloudplug::provider::http::{self, HttpRequest};
 use crate::cloudplug::provider::types::{Failure, FailureKind};
 use crate::config::Config;
-use crate::spy;
+use crate::{spy, wasi_http};
 
 const HOUR_MS: u32 = 3_600_000;
 
@@ -35,6 +35,9 @@ pub fn run(config: &Config) -> Result<(), Failure> {
             trap();
         }
         "misreport" => return Err(misreport(url)),
+        "wasi" => return Err(wasi_http::in_turn(url, bytes)),
+        "wasi-hoard" => wasi_http::hoard(url, count),
+        "wasi-give-up" => return Err(wasi_http::give_up(url)),
         "create-nodes" => {
             cluster::create_nodes(&vec!["{}".into(); count]).into_iter().try_for_each(|made| made)?
         }

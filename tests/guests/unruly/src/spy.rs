@@ -14,9 +14,8 @@ pub fn spy(config: &Config) -> Failure {
         return report("BadConfig", "a needle is not hex".into());
     };
     // Nothing is freed before the search, since the allocator would write over it.
-    let headers = [("x-acs-action", "Describe"), ("x-tc-action", "Describe"), ("x-cloudplug-service", "as")];
-    let headers = headers.map(|(name, value)| (name.into(), value.into())).into();
-    let response = http::send(&HttpRequest { headers, ..request("GET", &config.url, 0) });
+    let (method, url) = config.url.split_once(' ').unwrap_or(("GET", &config.url));
+    let response = http::send(&HttpRequest { headers: config.headers.clone(), ..request(method, url, 0) });
     let secrets: Vec<_> = config.keys.iter().map(|key| host::secret(key)).collect();
     let found = needles.iter().position(|needle| is_in_memory(needle));
     black_box(secrets);
