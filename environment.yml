@@ -28,6 +28,9 @@ dependencies:
   - pip:
       - componentize-py==0.25.1
       - mypy==2.5.0
+      - pytest==9.2.0
+      - httpx==0.29.0
+      - requests==2.34.2
       - ovh==1.2.0
       - botocore==1.45.11
       - google-auth==2.63.7

@@ -28,8 +28,11 @@ lint_go() {
 }
 
 lint_python() {
-  build
-  mypy --no-error-summary
+  local dir
+  for dir in . ../python-groups "$ROOT/sdk/python"; do
+    (cd "$dir" && mypy --no-error-summary)
+  done
+  mypy --no-error-summary --strict "$ROOT/host/scaffold/python"
 }
 
 lint_js() {

@@ -4,4 +4,5 @@ mod crashes;
 mod examples;
 mod go;
 mod projects;
+mod python;
 mod rig;

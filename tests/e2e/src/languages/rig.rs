@@ -55,7 +55,7 @@ pub fn answering(plugin: &Plugin, body: &Value) -> Arc<dyn Cloud> {
     configure(plugin, json!({"endpoint": "http://127.0.0.1"}), Arc::new(Answer(body.to_string())), OWNER)
 }
 
-fn configure(plugin: &Plugin, config: Value, http: Arc<dyn Http>, owner: &str) -> Arc<dyn Cloud> {
+pub fn configure(plugin: &Plugin, config: Value, http: Arc<dyn Http>, owner: &str) -> Arc<dyn Cloud> {
     let (provider, owner, cluster) = ("mini".into(), owner.into(), Arc::new(Ungranted));
     plugin
         .configure(Setup {

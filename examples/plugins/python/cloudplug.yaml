@@ -1,0 +1,4 @@
+# The world in wit/ that `cloudplug plugin build` builds for: machine-provider, group-provider, or provider for both.
+world: machine-provider
+# For a provider that also derives from Notices or Grants:
+# exports: [notices, grants]
