@@ -25,6 +25,14 @@ impl Language {
         }
     }
 
+    /// Other names that it may be given by.
+    pub fn aliases(self) -> &'static [&'static str] {
+        match self {
+            Self::Js => &["ts", "typescript", "javascript"],
+            Self::Rust | Self::Go | Self::Python => &[],
+        }
+    }
+
     fn manifest(self) -> &'static str {
         match self {
             Self::Rust => "Cargo.toml",
@@ -51,6 +59,7 @@ impl FromStr for Language {
     type Err = &'static str;
 
     fn from_str(name: &str) -> Result<Self, Self::Err> {
-        Self::ALL.into_iter().find(|it| it.name() == name).ok_or("it must be rust, go, python or js")
+        let is_named = |it: &Self| it.name() == name || it.aliases().contains(&name);
+        Self::ALL.into_iter().find(is_named).ok_or("it must be rust, go, python, js or ts")
     }
 }

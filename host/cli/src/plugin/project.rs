@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use cloudplug_model::text::{MESSAGE_BYTES, printable};
 use cloudplug_scaffold::{Language, World};
 
@@ -33,7 +33,8 @@ pub enum Command {
 }
 
 fn language() -> impl TypedValueParser<Value = Language> {
-    PossibleValuesParser::new(Language::ALL.map(Language::name)).try_map(|name| name.parse())
+    let values = Language::ALL.map(|it| PossibleValue::new(it.name()).aliases(it.aliases()));
+    PossibleValuesParser::new(values).try_map(|name| name.parse())
 }
 
 fn world() -> impl TypedValueParser<Value = World> {

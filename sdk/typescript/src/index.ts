@@ -1,0 +1,10 @@
+export * as cluster from "./cluster.ts";
+export { type Config, defineConfig } from "./config.ts";
+export { afterWrite, Failure, type FailureDetails, type FailureKind } from "./failure.ts";
+export * as host from "./host.ts";
+export { base64, path, readJson } from "./http.ts";
+export * as memo from "./memo.ts";
+export { listByCount, listByToken } from "./paging.ts";
+export { definePlugin, type Plugin } from "./plugin.ts";
+export * from "./records.ts";
+export { Classifier, type Fault, retryAfterMs } from "./refusals.ts";
