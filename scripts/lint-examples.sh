@@ -36,9 +36,14 @@ lint_python() {
 }
 
 lint_js() {
-  build
-  npx --no-install tsc
-  npx --yes "$BIOME" check --error-on-warnings --indent-style=space --line-width=110 ./*.js
+  local folder sdk=$ROOT/sdk/typescript
+  for folder in "$sdk" . ../js-groups; do
+    (cd "$folder" && npm install --silent --no-audit --no-fund && npx --no-install tsc)
+  done
+  (cd "$sdk" && node --test --test-reporter=dot)
+  cd "$ROOT"
+  npx --yes "$BIOME" check --error-on-warnings --indent-style=space --line-width=110 \
+    examples/plugins/js{,-groups}/*.ts "$sdk"/{src,test,dist.js} host/scaffold/js tests/e2e/src/languages/js
 }
 
 lint_rust() {

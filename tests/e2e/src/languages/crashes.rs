@@ -26,8 +26,7 @@ fn a_python_exception() {
 
 #[test]
 fn a_javascript_exception() {
-    let plugin = example("js");
-    assert_has(&crash(plugin), &["cannot read property 'map' of null", "at listOfferings (", "app.js:"]);
+    assert_has(&crash(super::js::with_ky()), &["cannot read property 'map' of null", "(app.ts:"]);
 }
 
 #[test]

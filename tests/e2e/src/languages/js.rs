@@ -133,7 +133,8 @@ fn the_build_says_why_a_plugin_could_not_run() {
     let parts = ["exports groups, but the plugin lacks listGroups, getGroup", "add machines to exports"];
     assert_has(&build(&dir).unwrap_err(), &parts);
 
-    fs::write(dir.join("app.ts"), "import { host } from '@cloudplug/sdk';\nexport default host.owner();").unwrap();
+    fs::write(dir.join("app.ts"), "import { host } from '@cloudplug/sdk';\nexport default host.owner();")
+        .unwrap();
     assert_has(&build(&dir).unwrap_err(), &["no call is running", "app.ts:2"]);
     assert!(!dir.join("plugin.wasm").exists());
 }
@@ -144,7 +145,10 @@ fn soak_a_groups_project_passes_plugin_check() {
     build(&dir).unwrap();
     let mini = mini();
     mini.add_group(GroupSpec::new("spare", "small").bounds(0, 5).size(2)).unwrap();
-    assert_has(&check(&dir.join("plugin.wasm"), &mini), &["passed   whole-listings", "passed   stale-writes"]);
+    assert_has(
+        &check(&dir.join("plugin.wasm"), &mini),
+        &["passed   whole-listings", "passed   stale-writes"],
+    );
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod crashes;
 mod examples;
 mod go;
+mod js;
 mod projects;
 mod python;
 mod rig;

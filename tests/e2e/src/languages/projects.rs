@@ -23,7 +23,7 @@ fn build(dir: &Path) -> Result<String, String> {
 
 #[test]
 fn a_new_project_is_named_after_its_folder() {
-    for (lang, source) in LANGUAGES.into_iter().zip(["provider.go", "app.py", "app.js", "Cargo.toml"]) {
+    for (lang, source) in LANGUAGES.into_iter().zip(["provider.go", "app.py", "app.ts", "Cargo.toml"]) {
         let (_root, dir) = new(lang, "plugins/My Cloud_2");
         let written = files(&dir);
         for file in [source, "README.md", "provider.yaml"] {
