@@ -10,27 +10,24 @@ use super::project::{BINDINGS, Project, WitWorld, read};
 use super::tool::Tool;
 use crate::ProjectError;
 
-const PROGRAMS: &str = "node_modules/.bin";
 const NPM: Tool =
     Tool { name: "npm", local: None, remedy: "install Node.js 22.18 or later, from https://nodejs.org" };
-const SDK: Tool = Tool {
-    name: "cloudplug-componentize",
-    local: Some(PROGRAMS),
-    remedy: "package.json must depend on @cloudplug/sdk, as that of `cloudplug plugin new` does",
+const NODE: Tool = Tool { name: "node", ..NPM };
+const JCO: Tool = Tool {
+    name: "jco",
+    local: Some("node_modules/.bin"),
+    remedy: "package.json must depend on it or on @cloudplug/sdk, as that of `cloudplug plugin new` does",
 };
-const JCO: Tool = Tool { name: "jco", ..SDK };
+/// Node.js runs it, since a vendored copy may have lost its mode.
+const SDK_BUILDER: &str = "node_modules/.bin/cloudplug-componentize";
 /// Checks the exports of `app.js` while jco evaluates it. Otherwise a wrong one would trap when it is called.
 const CHECKED_ENTRY: &str = include_str!("../../js/entry.js");
 
 pub(super) fn build(project: &Project) -> Result<Vec<u8>, ProjectError> {
     let world = project.world()?;
     NPM.run(project, |it| it.args(["install", "--include=dev", "--no-audit", "--no-fund"]))?;
-    let has_sdk = project.dir.join(PROGRAMS).join(SDK.name).exists();
-    if !has_sdk && project.dir.join("app.js").exists() {
-        with_jco(project, &world)?;
-    } else {
-        with_sdk(project, &world)?;
-    }
+    let componentize = if project.dir.join(SDK_BUILDER).exists() { with_sdk } else { with_jco };
+    componentize(project, &world)?;
     read(&project.output())
 }
 
@@ -44,7 +41,7 @@ fn with_sdk(project: &Project, world: &WitWorld) -> Result<(), ProjectError> {
         "exports": interfaces(world, items.exports.values()).map(|(name, _)| name).collect::<Vec<_>>(),
         "output": project.output().to_string_lossy(),
     });
-    SDK.run(project, |it| it.arg(job.to_string()))
+    NODE.run(project, |it| it.arg(SDK_BUILDER).arg(job.to_string()))
 }
 
 fn with_jco(project: &Project, world: &WitWorld) -> Result<(), ProjectError> {

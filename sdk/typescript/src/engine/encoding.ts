@@ -1,8 +1,8 @@
 // UTF-8. A loop over bytes would take seconds for a large answer, so this goes through the engine's native functions.
 
-/** Over a string with one character for each byte. */
+/** Over a string with one character for each byte: as much of one character as is there, or a stray byte. */
 const SEQUENCE =
-  /([\xc2-\xdf][\x80-\xbf]|(?:\xe0[\xa0-\xbf]|\xed[\x80-\x9f]|[\xe1-\xec\xee\xef][\x80-\xbf])[\x80-\xbf]|(?:\xf0[\x90-\xbf]|\xf4[\x80-\x8f]|[\xf1-\xf3][\x80-\xbf])[\x80-\xbf]{2})|[\x80-\xff]/g;
+  /[\xc2-\xdf][\x80-\xbf]|(?:\xe0[\xa0-\xbf]|\xed[\x80-\x9f]|[\xe1-\xec\xee\xef][\x80-\xbf])[\x80-\xbf]?|(?:\xf0[\x90-\xbf]|\xf4[\x80-\x8f]|[\xf1-\xf3][\x80-\xbf])[\x80-\xbf]{0,2}|[\x80-\xff]/g;
 const UNFINISHED = /(?:[\xc2-\xdf]|[\xe0-\xef][\x80-\xbf]?|[\xf0-\xf4][\x80-\xbf]{0,2})$/;
 
 export function bytesOf(source: AllowSharedBufferSource): Uint8Array {
@@ -41,12 +41,17 @@ export class TextDecoder {
   }
 
   #text(binary: string): string {
-    try {
-      return decodeURIComponent(escape(binary));
-    } catch (error) {
-      if (!(error instanceof URIError)) throw error;
-      if (this.fatal) throw new TypeError("the bytes are not UTF-8");
-      return binary.replace(SEQUENCE, (_, valid) => (valid ? decodeURIComponent(escape(valid)) : "\ufffd"));
-    }
+    const text = strictly(binary);
+    if (text === undefined && this.fatal) throw new TypeError("the bytes are not UTF-8");
+    return text ?? binary.replace(SEQUENCE, (sequence) => strictly(sequence) ?? "\ufffd");
+  }
+}
+
+function strictly(binary: string): string | undefined {
+  try {
+    return decodeURIComponent(escape(binary));
+  } catch (error) {
+    if (error instanceof URIError) return undefined;
+    throw error;
   }
 }

@@ -2,11 +2,11 @@
 
 import "./prelude.ts";
 import "./lazy.ts";
-import { Headers } from "headers-polyfill";
 import { callGlobals } from "../call/globals.ts";
 import { AbortController, AbortSignal } from "./abort.ts";
 import { console } from "./console.ts";
 import { Event, EventTarget } from "./events.ts";
+import { Headers } from "./headers.ts";
 import { Request, Response } from "./messages.ts";
 import { crypto, random } from "./random.ts";
 

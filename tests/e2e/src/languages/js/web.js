@@ -25,6 +25,7 @@ const uses = {
     request.headers.append("x-a", "2");
     return [request.method, [...request.headers], await request.clone().text(), await request.text()];
   },
+  badHeader: () => new Headers({ a: "b\nc" }),
   async readTwice() {
     const response = Response.json({});
     await response.json();
