@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use cloudplug_model::Progress;
+use cloudplug_model::{FailureKind, Progress};
 use cloudplug_sandbox::Plugin;
 use cloudplug_sim::{GroupSpec, SimulatedCloud};
 use flate2::Compression;
@@ -15,9 +15,9 @@ use flate2::write::GzEncoder;
 use serde_json::{Value, json};
 use tempfile::{TempDir, tempdir};
 
-use super::rig::{answering, load, mini};
+use super::rig::{OWNER, answering, connect, load, mini};
 use crate::harness::projects::{built, built_after, edit, files, plugin, repository, run};
-use crate::harness::{assert_has, block_on, target_dir};
+use crate::harness::{assert_has, block_on, target_dir, until, until_eq};
 
 /// The example with an HTTP library in place of `fetch`, and no check of the catalog. Its `poll` reports on
 /// the engine.
@@ -145,10 +145,17 @@ fn soak_a_groups_project_passes_plugin_check() {
     build(&dir).unwrap();
     let mini = mini();
     mini.add_group(GroupSpec::new("spare", "small").bounds(0, 5).size(2)).unwrap();
-    assert_has(
-        &check(&dir.join("plugin.wasm"), &mini),
-        &["passed   whole-listings", "passed   stale-writes"],
-    );
+    let file = dir.join("plugin.wasm");
+    let cloud = connect(&load(&file), &mini, OWNER);
+    assert_has(&check(&file, &mini), &["passed   whole-listings", "passed   writes-in-doubt"]);
+
+    let before = block_on(cloud.list_groups()).unwrap().remove(0);
+    let members = until(|| block_on(cloud.list_members(&before)).unwrap(), |members| members.len() == 2);
+    block_on(cloud.remove_members(&before, &members[..1])).unwrap();
+    until_eq(|| Vec::from_iter(mini.machines().into_iter().map(|it| it.id)), vec![members[1].id.clone()]);
+    assert_eq!(block_on(cloud.resize(&before, 4)).unwrap_err().kind, FailureKind::Conflict);
+    block_on(cloud.resize(&block_on(cloud.get_group(&before.id)).unwrap(), 4)).unwrap();
+    assert_eq!(block_on(cloud.get_group(&before.id)).unwrap().target_size, 4);
 }
 
 #[test]
