@@ -74,8 +74,26 @@ spec:
                 items:
                   description: Lets the plugin send requests to one origin, below one path.
                   properties:
+                    actionIn:
+                      description: |-
+                        Where a request names its action. The action then decides whether it is a read, and the method does not.
+                        The schemes `alibaba`, `aws` and `tencent` know their cloud's place.
+                      nullable: true
+                      properties:
+                        header:
+                          description: The name of a header.
+                          nullable: true
+                          type: string
+                        parameter:
+                          description: The name of a parameter, in the query or in a form body.
+                          nullable: true
+                          type: string
+                        path:
+                          description: The last segment of the path, or what follows a `:` in it.
+                          type: boolean
+                      type: object
                     actions:
-                      description: "For APIs that name an action in a header: the actions allowed, where a final `*` matches the rest. By default, all."
+                      description: The actions allowed, where a final `*` matches the rest. By default, all.
                       items:
                         type: string
                       nullable: true
@@ -113,6 +131,9 @@ spec:
                           - azure
                           - alibaba
                           - tencent
+                          - aws
+                          - google
+                          - openstack
                           - expose
                           type: string
                         scopes:
@@ -126,7 +147,7 @@ spec:
                           type: string
                         tokenUrl:
                           description: |-
-                            Where the host asks for tokens or temporary keys. `oauth2` needs it; a cloud's scheme has a default.
+                            Where the host asks for tokens or temporary keys. `oauth2` and `openstack` need it; the others have a default.
                             This address receives the Secret's values or the pod's token.
                           nullable: true
                           type: string
@@ -178,8 +199,8 @@ spec:
                       type: object
                     readActions:
                       description: >-
-                        The actions that only read, though sent with POST. By default, `Describe*` and
-                        `List*`.
+                        The actions that only read. By default, `Describe*` and `List*`, or none if the
+                        action is in the path.
                       items:
                         type: string
                       nullable: true
@@ -534,8 +555,26 @@ spec:
                     items:
                       description: Lets the plugin send requests to one origin, below one path.
                       properties:
+                        actionIn:
+                          description: |-
+                            Where a request names its action. The action then decides whether it is a read, and the method does not.
+                            The schemes `alibaba`, `aws` and `tencent` know their cloud's place.
+                          nullable: true
+                          properties:
+                            header:
+                              description: The name of a header.
+                              nullable: true
+                              type: string
+                            parameter:
+                              description: The name of a parameter, in the query or in a form body.
+                              nullable: true
+                              type: string
+                            path:
+                              description: The last segment of the path, or what follows a `:` in it.
+                              type: boolean
+                          type: object
                         actions:
-                          description: "For APIs that name an action in a header: the actions allowed, where a final `*` matches the rest. By default, all."
+                          description: The actions allowed, where a final `*` matches the rest. By default, all.
                           items:
                             type: string
                           nullable: true
@@ -573,6 +612,9 @@ spec:
                               - azure
                               - alibaba
                               - tencent
+                              - aws
+                              - google
+                              - openstack
                               - expose
                               type: string
                             scopes:
@@ -586,7 +628,7 @@ spec:
                               type: string
                             tokenUrl:
                               description: |-
-                                Where the host asks for tokens or temporary keys. `oauth2` needs it; a cloud's scheme has a default.
+                                Where the host asks for tokens or temporary keys. `oauth2` and `openstack` need it; the others have a default.
                                 This address receives the Secret's values or the pod's token.
                               nullable: true
                               type: string
@@ -638,8 +680,8 @@ spec:
                           type: object
                         readActions:
                           description: >-
-                            The actions that only read, though sent with POST. By default, `Describe*` and
-                            `List*`.
+                            The actions that only read. By default, `Describe*` and `List*`, or none if the
+                            action is in the path.
                           items:
                             type: string
                           nullable: true
