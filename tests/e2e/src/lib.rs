@@ -4,6 +4,7 @@
 #![cfg(test)]
 
 mod aks;
+mod any_cloud;
 mod argo_health;
 mod autoscaler;
 mod availability;

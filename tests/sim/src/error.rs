@@ -16,6 +16,10 @@ pub enum Error {
     Invalid(String),
     #[error("cannot {action}: {cause}")]
     Io { action: String, cause: io::Error },
+    #[error("cannot ask the host's gRPC service at 127.0.0.1:{port} for the members of {id}: {cause}")]
+    Members { id: String, port: u16, cause: String },
+    #[error("cannot set up a gRPC client: {0}")]
+    Grpc(#[from] tonic::transport::Error),
     #[error("cannot make a certificate: {0}")]
     Certificate(#[from] rcgen::Error),
     #[error(transparent)]

@@ -9,8 +9,8 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use clap::{Parser, ValueEnum};
 use cloudplug_sim::{
-    Aks, ControlPlane, Ecs, GroupSpec, Kubelet, Mini, Ovh, SimulatedCloud, Stage, Tencent, Vendor, free_port,
-    write_mtls, write_private,
+    Aks, ControlPlane, Ecs, GroupSpec, Kubelet, Mini, NodeRegistrar, Ovh, SimulatedCloud, Stage, Tencent,
+    Vendor, free_port, write_mtls, write_private,
 };
 use serde_json::{Value, json};
 use tokio::signal::unix::{SignalKind, signal};
@@ -27,6 +27,10 @@ enum Command {
         /// Where to write kubeconfig, tls/, a manifest for each cloud and, once all is ready, env
         #[arg(long)]
         dir: PathBuf,
+        /// Register Nodes for the machines of this Provider, whose cloud is not one of these. The host must
+        /// serve gRPC without TLS at SIM_GRPC_PORT. May be repeated
+        #[arg(long, value_name = "PROVIDER")]
+        nodes_for: Vec<String>,
     },
     /// Run one cloud with no cluster, and print its address
     Cloud {
@@ -95,7 +99,7 @@ async fn main() -> Result<()> {
 
 async fn run(command: Command) -> Result<()> {
     match command {
-        Command::Up { dir } => up(&std::path::absolute(dir)?).await,
+        Command::Up { dir, nodes_for } => up(&std::path::absolute(dir)?, &nodes_for).await,
         Command::Cloud { cloud, listen, manifest: file } => {
             let cloud = cloud.start(listen, None).await?;
             if let Some(file) = file {
@@ -107,7 +111,7 @@ async fn run(command: Command) -> Result<()> {
     }
 }
 
-async fn up(dir: &Path) -> Result<()> {
+async fn up(dir: &Path, nodes_for: &[String]) -> Result<()> {
     fs::create_dir_all(dir).with_context(|| format!("cannot create {}", dir.display()))?;
     let ready = dir.join("env");
     match fs::remove_file(&ready) {
@@ -136,9 +140,11 @@ async fn up(dir: &Path) -> Result<()> {
         env.extend(cloud.workload_env().iter().map(|(name, value)| export(name, value)));
         clouds.push(cloud);
     }
-    for name in
-        ["SIM_GRPC_PORT", "SIM_HTTP_PORT", "SIM_AUTOSCALER_PORT", "SIM_METRICS_PORT", "SIM_HEALTH_PORT"]
-    {
+    let grpc_port = free_port()?;
+    let start_registrar = |provider: &String| NodeRegistrar::start(&plane, provider, grpc_port, None);
+    let _registrars = nodes_for.iter().map(start_registrar).collect::<Result<Vec<_>, _>>()?;
+    env += &export("SIM_GRPC_PORT", grpc_port);
+    for name in ["SIM_HTTP_PORT", "SIM_AUTOSCALER_PORT", "SIM_METRICS_PORT", "SIM_HEALTH_PORT"] {
         env += &export(name, free_port()?);
     }
 
