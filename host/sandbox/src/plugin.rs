@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use cloudplug_model::{Access, Capabilities, Cloud, Cluster, Http, Info, Limits};
 use parking_lot::Mutex;
@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use wasmtime::Engine;
 use wasmtime::component::{Component, Linker};
 
-use crate::imports::{self, Ungranted};
+use crate::imports::{self, SleepObserver, Ungranted};
 use crate::interface::Linked;
 use crate::limiter::CallLimiter;
 use crate::log::ProviderLog;
@@ -32,6 +32,7 @@ pub struct Sandbox {
 #[derive(Clone)]
 pub struct Plugin {
     sha256: Option<String>,
+    sleep_observer: Option<SleepObserver>,
     linked: Arc<Linked>,
     info: Info,
     config_schema: Arc<Schema>,
@@ -76,6 +77,7 @@ impl Sandbox {
         };
         Ok(Plugin {
             sha256: None,
+            sleep_observer: None,
             linked: Arc::new(linked),
             config_schema: schema("config-schema", &info.config_schema)?,
             class_schema: schema("class-schema", info.class_schema.as_deref().unwrap_or(Schema::NO_KEYS))?,
@@ -95,7 +97,7 @@ impl Sandbox {
         };
         let _permit = self.pool.take(Access::Read).await;
         let mut store =
-            GuestState::store(self.engine(), setup.into_environment(), Function::read("describe"));
+            GuestState::store(self.engine(), setup.into_environment(None), Function::read("describe"));
         let supervisor = store.data_mut().supervisor();
         let work = async {
             let instance = linked.pre.instantiate_async(&mut store).await?;
@@ -131,7 +133,7 @@ impl Plugin {
         Ok(Arc::new(ConfiguredPlugin::new(
             linked,
             class_schema,
-            setup.into_environment(),
+            setup.into_environment(self.sleep_observer.clone()),
             self.sha256.clone(),
         )))
     }
@@ -139,6 +141,14 @@ impl Plugin {
     /// Gives its revisions the digest that the audit log and traces know them by.
     pub fn with_sha256(self, sha256: &str) -> Self {
         Self { sha256: Some(sha256.to_owned()), ..self }
+    }
+
+    /// Whenever a function of its revisions has slept, `observer` is given its name and the time.
+    pub fn with_sleep_observer(
+        self,
+        observer: impl Fn(&'static str, Duration) + Send + Sync + 'static,
+    ) -> Self {
+        Self { sleep_observer: Some(Arc::new(observer)), ..self }
     }
 }
 
@@ -149,7 +159,7 @@ impl fmt::Debug for Plugin {
 }
 
 impl Setup {
-    fn into_environment(self) -> Arc<Environment> {
+    fn into_environment(self, sleep_observer: Option<SleepObserver>) -> Arc<Environment> {
         let Self { provider, owner, config, limits, http, cluster, now } = self;
         let (config, log, memo) = (config.to_string(), ProviderLog::new(&provider), Mutex::default());
         Arc::new(Environment {
@@ -163,6 +173,7 @@ impl Setup {
             memo,
             log,
             last_denial: Mutex::default(),
+            sleep_observer,
         })
     }
 }

@@ -14,7 +14,7 @@ use wasmtime_wasi_http::{WasiHttpCtxView, WasiHttpView};
 use crate::budget::{self, Exceeded, MemoryLimiter, Traffic};
 use crate::clock::Clock;
 use crate::http_call::HttpCall;
-use crate::imports::WasiHttp;
+use crate::imports::{SleepObserver, WasiHttp};
 use crate::log::{Log, ProviderLog};
 use crate::memo::Memo;
 use crate::stderr::Stderr;
@@ -32,6 +32,7 @@ pub(crate) struct Environment {
     pub(crate) memo: Mutex<Memo>,
     pub(crate) log: Arc<ProviderLog>,
     pub(crate) last_denial: Mutex<Option<Incident>>,
+    pub(crate) sleep_observer: Option<SleepObserver>,
 }
 
 /// A function that plugins export.

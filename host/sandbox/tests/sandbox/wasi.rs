@@ -1,11 +1,13 @@
 //! WASI is there, and leads nowhere.
 
+use std::sync::mpsc;
 use std::time::Duration;
 
 use cloudplug_model::FailureKind::Transient;
 use cloudplug_model::Limits;
+use serde_json::json;
 
-use crate::harness::{assert_fails, assert_says};
+use crate::harness::{TestProvider, assert_fails, assert_says};
 use crate::tiny::Tiny;
 
 const CLOCKS: Tiny = Tiny {
@@ -62,6 +64,17 @@ async fn a_plugin_may_sleep_but_not_past_its_time() {
     Tiny { probe: &sleep(59), ..CLOCKS }.probe(Limits::default()).await.unwrap();
     let overslept = Tiny { probe: &sleep(3600), ..CLOCKS }.probe(Limits::default()).await;
     assert_fails(overslept, Transient, "CallTimeout", "60s");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_sleep_is_observed_and_an_unused_timer_is_not() {
+    let probe =
+        "(drop (call $timer (i64.const 9000000000))) (call $block (call $timer (i64.const 2000000000)))";
+    let (observed, sleeps) = mpsc::channel();
+    let plugin = Tiny { probe, ..CLOCKS }.link().await.unwrap();
+    let plugin = plugin.with_sleep_observer(move |function, time| observed.send((function, time)).unwrap());
+    TestProvider::new(&plugin, json!({}), Limits::default()).cloud.probe().await.unwrap();
+    assert_eq!(Vec::from_iter(sleeps.try_iter()), [("probe", Duration::from_secs(2))]);
 }
 
 #[tokio::test(start_paused = true)]
