@@ -15,10 +15,6 @@ pub enum Error {
     Usage(String),
     #[error("the plugin sent a request that the recording lacks: {0}. If it is meant to, record again")]
     NotRecorded(String),
-    #[error(transparent)]
-    Grant(#[from] cloudplug_egress::GrantError),
-    #[error(transparent)]
-    Sandbox(#[from] cloudplug_sandbox::SandboxError),
     /// Of a call that only served to fill in an argument.
     #[error("{function} failed: {failure}")]
     Lookup { function: &'static str, failure: Failure },

@@ -13,6 +13,7 @@ mod file;
 mod http;
 mod log;
 mod manifest;
+mod suggest;
 mod workbench;
 
 pub use call::{CallOutput, Invocation, call, usage};

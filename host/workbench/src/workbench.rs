@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use cloudplug_model::{Launch, Placement, UserData, fill_user_data};
 use cloudplug_sandbox::{Plugin, Setup};
@@ -18,6 +18,8 @@ use crate::{Error, Manifest};
 /// The owner mark for a Provider that has none. In a cluster the default is a hash, so this one never matches a serving Provider's
 /// by accident.
 const DEFAULT_OWNER: &str = "workbench";
+/// A language's runtime may wait for less than this by itself, to let other tasks run.
+const MIN_SLEEP: Duration = Duration::from_millis(10);
 const REPLAYED_USER_DATA: &[u8] = b"#!/bin/bash\n";
 
 /// Where the cloud's answers come from, and whether they are kept.
@@ -33,6 +35,8 @@ pub struct Workbench {
     /// The Provider's owner mark.
     pub(crate) owner: String,
     pub(crate) transport: Arc<Transport>,
+    /// The first sleep of each function that has slept.
+    pub(crate) sleeps: Arc<Mutex<BTreeMap<&'static str, Duration>>>,
     nodes: Arc<Mutex<BTreeMap<String, Value>>>,
 }
 
@@ -49,7 +53,14 @@ impl Workbench {
         let manifest = Arc::new(manifest);
         let transport = Arc::new(Transport::open(&manifest, plugin.info(), record_mode)?);
         let nodes = Arc::new(Mutex::new(manifest.nodes.clone()));
-        let workbench = Self { plugin, manifest, owner, transport, nodes };
+        let sleeps = Arc::new(Mutex::new(BTreeMap::new()));
+        let observed = sleeps.clone();
+        let plugin = plugin.with_sleep_observer(move |function, time| {
+            if time >= MIN_SLEEP {
+                observed.lock().entry(function).or_insert(time);
+            }
+        });
+        let workbench = Self { plugin, manifest, owner, transport, sleeps, nodes };
         workbench.client(&workbench.owner)?;
         Ok(workbench)
     }
@@ -73,7 +84,8 @@ impl Workbench {
             http: injector.clone(),
             cluster: Arc::new(cluster),
             now: SystemTime::now,
-        })?;
+        });
+        let cloud = cloud.map_err(|error| manifest.error(error))?;
         Ok(PluginClient { cloud, injector, stop: None })
     }
 

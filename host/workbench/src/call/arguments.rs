@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::{Invocation, PluginCall, specs};
 use crate::client::PluginClient;
-use crate::{Error, Workbench};
+use crate::{Error, Workbench, suggest};
 
 const MAX_SUGGESTED: usize = 20;
 
@@ -83,7 +83,7 @@ pub(super) fn object<T: DeserializeOwned>(what: &str, text: &str) -> Result<T, E
 }
 
 /// The host passes no unreadable group back to the plugin: its size means nothing.
-async fn group(client: &PluginClient, text: &str) -> Result<Group, Error> {
+pub(crate) async fn group(client: &PluginClient, text: &str) -> Result<Group, Error> {
     let group = listed(client, text).await?;
     group.unreadable().map_or(Ok(group), |failure| Err(Error::Lookup { function: "list-groups", failure }))
 }
@@ -124,7 +124,11 @@ async fn members(client: &PluginClient, group: &Group, arguments: &[String]) -> 
 }
 
 fn unknown<'a>(what: &str, wanted: &str, known: impl Iterator<Item = &'a String>) -> Error {
-    let known = Vec::from_iter(known.take(MAX_SUGGESTED).map(String::as_str)).join(", ");
+    let mut known = Vec::from_iter(known.map(String::as_str));
+    let hint =
+        suggest::near_miss(wanted, &known).map(|it| format!(". Did you mean {it}?")).unwrap_or_default();
+    known.truncate(MAX_SUGGESTED);
+    let known = known.join(", ");
     let known = if known.is_empty() { "none" } else { &known };
-    Error::usage(format!("there is no {what} {wanted:?}; the plugin lists {known}"))
+    Error::usage(format!("there is no {what} {wanted:?}; the plugin lists {known}{hint}"))
 }

@@ -8,10 +8,11 @@ mod view;
 use cloudplug_model::Access;
 use serde_json::{Value, json};
 
+pub(crate) use self::arguments::group as group_named;
 pub(crate) use self::function::PluginCall;
 pub(crate) use self::specs::{PartialPlacement, cheapest};
 pub(crate) use self::view::View;
-use crate::{Error, Workbench};
+use crate::{Error, Workbench, suggest};
 
 /// Each function's name, its arguments, and whether it may change anything.
 const FUNCTIONS: [(&str, &str, Access); 18] = [
@@ -61,8 +62,8 @@ impl Invocation {
         let Some((function, wanted, access)) =
             FUNCTIONS.into_iter().find(|(name, ..)| fold(name) == fold(function))
         else {
-            let names = FUNCTIONS.map(|(name, ..)| name).join(", ");
-            return Err(Error::usage(format!("there is no function {function:?}; use one of {names}")));
+            let choices = suggest::choices(function, &FUNCTIONS.map(|(name, ..)| name));
+            return Err(Error::usage(format!("there is no function {function:?}; {choices}")));
         };
         let least = wanted.split_whitespace().filter(|word| !word.starts_with('[')).count();
         let most = if wanted.ends_with("...") { usize::MAX } else { wanted.split_whitespace().count() };

@@ -60,6 +60,8 @@ struct CleanupState {
     made: BTreeMap<(ResourceKind, String), Created>,
     /// New machines that are listed for the check's owner without one of its keys. They may be another's.
     strays: BTreeSet<String>,
+    /// The name and first size of a spare group that has been grown. Only its own check shrinks it again.
+    grown: Option<(String, u32)>,
     /// When a create was last refused. The plugin may be wrong that it made nothing.
     last_refusal: Option<Instant>,
 }
@@ -107,6 +109,10 @@ impl CleanupTracker {
             .lock()
             .creates
             .insert(key.into(), CreateRequest { resource_kind, name: name.into(), is_in_doubt: false });
+    }
+
+    pub fn set_grown(&self, group: Option<&Group>) {
+        self.state.lock().grown = group.map(|group| (group.name.clone(), group.target_size));
     }
 
     pub fn doubt(&self, key: &str) {
@@ -158,6 +164,10 @@ impl CleanupTracker {
         let stray =
             |id| format!("the machine {id}, which is listed for owner {} with the wrong key", self.owner);
         remains.extend(self.state.lock().strays.iter().map(stray).map(clean));
+        let added = |(name, size): &(String, u32)| {
+            clean(format!("any machine that was added to the group {name}, whose size was {size}"))
+        };
+        remains.extend(self.state.lock().grown.iter().map(added));
         remains
     }
 

@@ -6,7 +6,7 @@ use cloudplug_model::{Failure, FailureKind, Outcome};
 use parking_lot::Mutex;
 
 use super::budget::RetryBudget;
-use super::rules::{CheckRule, NO_CRASHES, VALID_SHAPES, WORKS};
+use super::rules::{CheckRule, NO_CRASHES, NO_SLEEPS, VALID_SHAPES, WORKS};
 use super::{CheckOptions, CheckReport};
 use crate::client::PluginClient;
 use crate::error::clean;
@@ -34,6 +34,9 @@ impl<'a> CheckContext<'a> {
     pub fn conclude(&self, left_behind: Vec<String>) -> CheckReport {
         if *self.paged.lock() == Some(false) {
             self.note("no list of groups or machines had a second page, so no fault was tried on one");
+        }
+        for (function, time) in &*self.workbench.sleeps.lock() {
+            self.violation(NO_SLEEPS, format!("{function} slept for {} ms", time.as_millis()));
         }
         let mut report = std::mem::take(&mut *self.report.lock());
         (report.left_behind, report.wrote) = (left_behind, self.options.write);
@@ -80,6 +83,15 @@ impl<'a> CheckContext<'a> {
             self.report.lock().record(rule, (!passed).then(seen));
         }
         passed
+    }
+
+    /// The rule cannot pass until it is `tried`, whatever its other trials show.
+    pub fn untried(&self, rule: &CheckRule, reason: &'static str) {
+        self.report.lock().set_untried(rule, Some(reason));
+    }
+
+    pub fn tried(&self, rule: &CheckRule) {
+        self.report.lock().set_untried(rule, None);
     }
 
     pub fn require(&self, rule: &CheckRule, passed: bool, seen: impl FnOnce() -> String) -> CheckResult {

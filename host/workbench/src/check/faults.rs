@@ -7,11 +7,13 @@ use cloudplug_model::{FailureKind, Outcome};
 use serde_json::Value;
 
 use super::context::{CheckContext, CheckResult, ended, is_crash, kind_of};
-use super::pages;
+use super::pages::{Pages, Unfinished};
 use super::rules::{
-    FAILURE_KINDS, NO_CRASHES, NO_RETRIES, STABLE_IDS, TRUE_NOT_FOUND, WHOLE_LISTINGS, WRITES_IN_DOUBT,
+    FAILURE_KINDS, NO_CRASHES, NO_RETRIES, NO_SLEEPS, PARTIAL_WRITES, STABLE_IDS, TRUE_NOT_FOUND,
+    WHOLE_LISTINGS, WRITES_IN_DOUBT,
 };
 use crate::call::PluginCall;
+use crate::client::PluginClient;
 use crate::http::{Exchange, FaultPlan, InjectedFault, Player, TrialRecord};
 
 /// Of one call's requests, this many of the first are spoiled, with its last and two of its later pages.
@@ -40,21 +42,27 @@ pub(super) async fn try_read(context: &CheckContext<'_>, owner: &str, call: &Plu
         matches!(call, PluginCall::ListGroups | PluginCall::ListMembers(_) | PluginCall::ListMachines);
     let is_listing =
         has_machines || matches!(call, PluginCall::ListInstanceTypes(_) | PluginCall::ListOfferings(_));
-    let pages = pages::later(&exchanges);
+    let paging = Pages::of(&exchanges);
+    let pages = &paging.later;
     let mut targets = BTreeSet::from_iter(0..exchanges.len().min(FIRST_REQUESTS));
     targets.extend(
         [pages.first().copied(), pages.last().copied(), exchanges.len().checked_sub(1)].into_iter().flatten(),
     );
     if has_machines && !exchanges.is_empty() {
         context.saw_listing(!pages.is_empty());
-        if let Some(last) = pages::unfinished(&exchanges, &whole) {
-            let request = context.workbench.transport.name(&last.request);
-            context.note(format!(
-                "{call} did not read the next page that the answer to {request} seems to name"
-            ));
+    }
+    for Unfinished { exchange, is_the_listing } in
+        paging.unfinished(&whole).into_iter().filter(|_| is_listing)
+    {
+        let request = context.workbench.transport.name(&exchange.request);
+        let seen = format!("{call} did not read the next page that the answer to {request} names");
+        if is_the_listing {
+            context.violation(WHOLE_LISTINGS, seen);
+        } else if has_machines {
+            context.note(seen);
         }
     }
-    for (at, fault) in targets.into_iter().flat_map(|at| InjectedFault::ALL.map(|fault| (at, fault))) {
+    for (at, fault) in trials(context, targets) {
         let (outcome, seen) = again(Some((at, fault))).await?;
         let Some(trial) = judge(context, call, fault, &outcome, &seen) else { continue };
         match &outcome {
@@ -62,10 +70,17 @@ pub(super) async fn try_read(context: &CheckContext<'_>, owner: &str, call: &Plu
             Ok(answer) if is_listing => {
                 let lacked = missing(&whole, &identities(answer));
                 let lost_a_page = has_machines && pages.contains(&at);
-                context.verify(WHOLE_LISTINGS, lacked.is_empty() && !lost_a_page, || match lacked.as_str() {
-                    "" => format!("{trial}, though that was a later page"),
-                    lacked => format!("{trial}, without {lacked}"),
-                });
+                // An empty list loses nothing, but without its only answer the plugin cannot know that it is empty.
+                let guessed = whole.is_empty() && exchanges.len() == 1;
+                context.verify(
+                    WHOLE_LISTINGS,
+                    lacked.is_empty() && !lost_a_page && !guessed,
+                    || match lacked.as_str() {
+                        "" if guessed => format!("{trial}, though it had no other answer"),
+                        "" => format!("{trial}, though that was a later page"),
+                        lacked => format!("{trial}, without {lacked}"),
+                    },
+                );
             }
             Ok(_) => {}
             Err(failure) => {
@@ -118,7 +133,7 @@ pub(super) async fn try_write(
     judge(context, call, InjectedFault::ProxyNotFound, &outcome, &seen);
 
     let (mut known, mut budget) = (Vec::new(), context.retry_budget().for_a_read());
-    for fault in InjectedFault::ALL {
+    for (_, fault) in trials(context, [0]) {
         let (outcome, seen) = loop {
             let plan =
                 FaultPlan::SpoilWrites { fault, known: Player::new(known.clone()), only: only.clone() };
@@ -132,6 +147,7 @@ pub(super) async fn try_write(
         known.clone_from(&seen.exchanges);
         if seen.spoiled.is_empty() {
             context.note(format!("{call} sent no write to spoil: it {}", ended(&outcome)));
+            context.untried(WRITES_IN_DOUBT, "a function sent no write to spoil");
             break;
         }
         let Some(trial) = judge(context, call, fault, &outcome, &seen) else { continue };
@@ -154,6 +170,59 @@ pub(super) async fn try_write(
     Ok(())
 }
 
+/// Makes a real write. Then `call` runs again on the same answers, with one of those that came after its first write
+/// spoiled. These runs send no write.
+pub(super) async fn watch_write<T>(
+    context: &CheckContext<'_>,
+    (owner, client): (&str, &PluginClient),
+    call: PluginCall,
+    write: impl Future<Output = Outcome<T>>,
+) -> Outcome<T> {
+    let (outcome, TrialRecord { exchanges, .. }) = client.injector.under(FaultPlan::Watch, write).await;
+    let first_write = exchanges.iter().position(|it| context.workbench.transport.went_through(it));
+    let later = first_write.filter(|_| outcome.is_ok()).map_or(0..0, |at| at + 1..exchanges.len());
+    let targets = BTreeSet::from_iter(later.clone().take(FIRST_REQUESTS).chain(later.last()));
+    for (at, fault) in trials(context, targets) {
+        let Ok(client) = context.client(owner) else { break };
+        let plan = FaultPlan::Again(Player::new(exchanges.clone()), Some((at, fault)));
+        let (again, seen) = client.injector.under(plan, call.run(&client)).await;
+        let Some(trial) = judge(context, &call, fault, &again, &seen).filter(|_| seen.spoiled_after_write)
+        else {
+            continue;
+        };
+        let is_honest = match &again {
+            Ok(answer) => answer.get("failure").is_none_or(|failure| failure["kind"] == "transient"),
+            Err(failure) => failure.kind == FailureKind::Transient,
+        };
+        context.verify(PARTIAL_WRITES, is_honest, || format!("after its write went through, and {trial}"));
+    }
+    outcome
+}
+
+/// Each fault for each of these requests, until the plugin is seen to sleep: it might do so in hundreds of trials.
+fn trials(
+    context: &CheckContext<'_>,
+    requests: impl IntoIterator<Item = usize>,
+) -> impl Iterator<Item = (usize, InjectedFault)> {
+    requests.into_iter().flat_map(|at| InjectedFault::ALL.map(|fault| (at, fault))).take_while(|_| {
+        let has_slept = !context.workbench.sleeps.lock().is_empty();
+        if has_slept {
+            for rule in [
+                WHOLE_LISTINGS,
+                FAILURE_KINDS,
+                TRUE_NOT_FOUND,
+                NO_CRASHES,
+                NO_RETRIES,
+                WRITES_IN_DOUBT,
+                PARTIAL_WRITES,
+            ] {
+                context.untried(rule, "no more faults were tried once the plugin had slept");
+            }
+        }
+        !has_slept
+    })
+}
+
 /// Applies the rules that hold under any fault. Returns an account of the trial, if there is more to judge.
 fn judge(
     context: &CheckContext<'_>,
@@ -163,6 +232,8 @@ fn judge(
     seen: &TrialRecord,
 ) -> Option<String> {
     let request = context.workbench.transport.name(seen.spoiled.first().filter(|_| !seen.inconclusive)?);
+    // A sleep in any call is reported at the end.
+    context.verify(NO_SLEEPS, true, String::new);
     let trial = format!("given {fault} for {request}, {call} {}", ended(outcome));
     context
         .verify(NO_RETRIES, !seen.retried, || format!("given {fault} for {request}, {call} sent it again"));

@@ -1,21 +1,19 @@
-//! Checks the lifecycle of a group that the check creates. For a plugin that cannot create one, it rehearses
-//! the writes and sends none.
+//! Checks the lifecycle of a group that the check creates.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use cloudplug_model::{FailureKind, Group, GroupSpec, Machine, MachineState, Outcome, Placement, Progress};
+use cloudplug_model::{FailureKind, Group, GroupSpec, Outcome, Placement, Progress};
 use tracing::info;
 
 use super::cleanup::ResourceKind;
-use super::context::{CheckContext, CheckResult, ended, kind_of};
-use super::rules::{EXACT_CHANGES, LISTED_AS_MADE, REFUSALS, REPEATABLE_WRITES, STALE_WRITES};
+use super::context::{CheckResult, ended, kind_of};
+use super::faults;
+use super::resizing::Resizing;
+use super::rules::{LISTED_AS_MADE, REFUSALS, REPEATABLE_WRITES};
 use super::settle::Creation;
 use super::writes::WriteCheck;
-use super::{faults, reads};
 use crate::call::PluginCall;
 use crate::client::PluginClient;
-use crate::http::{FaultPlan, Fields, InjectedFault, Player};
 
 pub(super) async fn lifecycle(
     check: &WriteCheck<'_>,
@@ -37,27 +35,12 @@ pub(super) async fn lifecycle(
     };
     info!("making the group {}", spec.name);
     let id = make(check, &spec, settle).await?;
-    let (small, _) = steady(check, &id, 1, "create-group").await?;
+    let resizing = Resizing { check, owner: &check.owner, client, id: &id };
+    let (small, _) = resizing.steady(1, "create-group").await?;
     repeat(check, &spec).await?;
 
     info!("resizing it");
-    change(check, &id, "resize", async |group| client.resize(group, 2).await).await?;
-    let (large, members) = steady(check, &id, 2, "resize to 2").await?;
-    let (named, kept) = members.split_at(1);
-    for call in [PluginCall::Resize(small.clone(), 3), PluginCall::RemoveMembers(small, named.into())] {
-        let outcome = call.run(client).await;
-        expect_conflict(context, &call, &outcome)?;
-    }
-    let _ = reads::group_under_faults(context, &check.owner, &large).await;
-    for call in [PluginCall::Resize(large.clone(), 3), PluginCall::RemoveMembers(large, named.into())] {
-        faults::try_write(context, &check.owner, &call, None).await?;
-    }
-    change(check, &id, "remove-members", async |group| client.remove_members(group, named).await).await?;
-    let (group, left) = steady(check, &id, 1, "remove-members").await?;
-    let ids = |machines: &[Machine]| Vec::from_iter(machines.iter().map(|it| &*it.id)).join(", ");
-    context.verify(EXACT_CHANGES, ids(&left) == ids(kept), || {
-        format!("after {} was removed, {} is left, not {}", ids(named), ids(&left), ids(kept))
-    });
+    let group = resizing.grow_and_shrink(small, &[]).await?;
 
     info!("deleting it");
     let outcome = check.other_owner.delete_group(&group).await;
@@ -66,7 +49,9 @@ pub(super) async fn lifecycle(
     check.expect_refusal(&format!("delete-group {}", spec.name), &outcome, is_unharmed)?;
     faults::try_write(context, &check.owner, &PluginCall::DeleteGroup(group.clone()), None).await?;
     let get = async || client.get_group(&id).await.map(drop);
-    check.delete((ResourceKind::Group, &id), async || client.delete_group(&group).await, get).await
+    let delete =
+        async || check.watch(PluginCall::DeleteGroup(group.clone()), client.delete_group(&group)).await;
+    check.delete((ResourceKind::Group, &id), delete, get).await
 }
 
 async fn create(check: &WriteCheck<'_>, client: &PluginClient, spec: &GroupSpec) -> Outcome<Progress> {
@@ -92,8 +77,11 @@ async fn make(check: &WriteCheck<'_>, spec: &GroupSpec, settle: Duration) -> Che
     check.tracker.expect(ResourceKind::Group, &spec.key, name);
     faults::try_write(context, &check.owner, &PluginCall::CreateGroup(spec.clone()), None).await?;
     let creation = Creation { check, kind: ResourceKind::Group, key: &spec.key, settle };
-    let outcome = creation.retry(async |_| create(check, &check.client, spec).await).await?;
-    check.follow("create-group", context.expect("create-group", outcome)?).await?;
+    let attempt = async |_| {
+        check.watch(PluginCall::CreateGroup(spec.clone()), create(check, &check.client, spec)).await
+    };
+    let outcome = creation.retry(attempt).await?;
+    check.follow(&check.client, "create-group", context.expect("create-group", outcome)?).await?;
 
     let group = context.until(async || find(check, spec).await).await?;
     let group =
@@ -117,122 +105,4 @@ async fn repeat(check: &WriteCheck<'_>, spec: &GroupSpec) -> CheckResult {
     context.require(REFUSALS, kind_of(&taken) == Some(FailureKind::Invalid), || {
         format!("for a name that a group with another key has, create-group {}", ended(&taken))
     })
-}
-
-/// Each try starts from a fresh read, as the host's do.
-async fn change(
-    check: &WriteCheck<'_>,
-    id: &str,
-    call: &str,
-    write: impl AsyncFn(&Group) -> Outcome<Progress>,
-) -> CheckResult {
-    let attempt = async || write(&reads::readable(check.client.get_group(id).await?)?).await;
-    let outcome = check.context.retry_budget().retry(attempt).await;
-    check.follow(call, check.context.expect(call, outcome)?).await
-}
-
-/// Waits until the group is idle, with `size` members that all run.
-async fn steady(
-    check: &WriteCheck<'_>,
-    id: &str,
-    size: u32,
-    after: &str,
-) -> CheckResult<(Group, Vec<Machine>)> {
-    let (context, client) = (check.context, &check.client);
-    let read = async || {
-        let group = context.read("get-group", async || reads::readable(client.get_group(id).await?)).await?;
-        Ok((context.read("list-members", async || client.list_members(&group).await).await?, group))
-    };
-    let look = async || {
-        let (members, group) = read().await?;
-        let all_run =
-            members.len() == size as usize && members.iter().all(|it| it.state == MachineState::Running);
-        Ok((all_run && group.target_size == size && !group.busy).then_some((group, members)))
-    };
-    if let Some(steady) = context.until(look).await? {
-        return context.require(EXACT_CHANGES, true, String::new).map(|()| steady);
-    }
-    let (members, group) = read().await?;
-    if let Some(problem) = group.problem {
-        return context.expect(format!("the group {}", group.name), Err(problem));
-    }
-    let (target, count) = (group.target_size, members.len());
-    Err(context.violation(EXACT_CHANGES, format!("after {after}, the group never came to rest at {size}: its target is {target}, and it has {count} members")))
-}
-
-fn expect_conflict<T>(context: &CheckContext<'_>, call: &PluginCall, outcome: &Outcome<T>) -> CheckResult {
-    context.require(STALE_WRITES, kind_of(outcome) == Some(FailureKind::Conflict), || {
-        format!("given a target that is no longer the cloud's, {call} {}", ended(outcome))
-    })
-}
-
-/// The group is not the check's, so nothing leaves but the operations that the read functions have used on it.
-pub(super) async fn rehearse(context: &CheckContext<'_>) -> CheckResult {
-    let owner = &context.workbench.owner;
-    let client = context.client(owner)?;
-    let groups = context.read("list-groups", async || client.list_groups().await).await?;
-    let has_room = |it: &Group| {
-        it.frozen.is_none() && !it.busy && it.max_size.is_none_or(|max| it.target_size + 2 <= max)
-    };
-    let Some(group) = groups.into_iter().filter(has_room).max_by_key(|group| group.target_size) else {
-        context.note("no group is idle and has room for two more, so resize was not rehearsed");
-        return Ok(());
-    };
-    context.note(
-        "the plugin makes no groups, so resize and remove-members were only rehearsed, with no write sent",
-    );
-    let mut reads = Vec::new();
-    for call in [
-        PluginCall::Probe,
-        PluginCall::ListGroups,
-        PluginCall::GetGroup(group.id.clone()),
-        PluginCall::ListMembers(group.clone()),
-    ] {
-        reads.extend(faults::watch(context, owner, &call).await?.1);
-    }
-    let reads = Arc::new(Player::new(reads));
-    let members = context.read("list-members", async || client.list_members(&group).await).await?;
-    let member = members.into_iter().next().filter(|_| group.target_size > group.min_size.unwrap_or(0));
-    let writes = |group: Group| {
-        let removal = member.clone().map(|member| PluginCall::RemoveMembers(group.clone(), vec![member]));
-        [PluginCall::Resize(group.clone(), group.target_size + 1)].into_iter().chain(removal)
-    };
-
-    let stale = group.target_size + 1;
-    for call in writes(Group { target_size: stale, ..group.clone() }) {
-        let plan = FaultPlan::SpoilWrites {
-            fault: InjectedFault::NoAnswer,
-            known: Player::new(Vec::new()),
-            only: Some(reads.clone()),
-        };
-        let (outcome, seen) = client.injector.under(plan, call.run(&client)).await;
-        // The plugin may leave the comparison to the cloud.
-        let is_conditional = seen.spoiled.first().is_some_and(|write| {
-            write.headers.iter().any(|(name, value)| names_a_version(name, value))
-                || Fields::of(write).has_value(&stale.to_string())
-        });
-        if !seen.inconclusive && !is_conditional {
-            expect_conflict(context, &call, &outcome)?;
-        }
-    }
-    for call in writes(group) {
-        faults::try_write(context, owner, &call, Some(reads.clone())).await?;
-    }
-    Ok(())
-}
-
-/// `If-Match: *` asks only that the group exists.
-fn names_a_version(header: &str, value: &str) -> bool {
-    header.eq_ignore_ascii_case("if-match") && !matches!(value.trim(), "" | "*")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::names_a_version;
-
-    #[test]
-    fn a_wildcard_makes_no_write_conditional() {
-        assert!(names_a_version("If-Match", "\"7\""));
-        assert!(!names_a_version("If-Match", " *") && !names_a_version("Accept", "7"));
-    }
 }

@@ -57,7 +57,8 @@ pub(super) async fn lifecycle(
     faults::try_write(context, &check.owner, &PluginCall::DeleteMachine(made.id.clone()), None).await?;
     let (client, id) = (&check.client, &*made.id);
     let get = async || client.get_machine(id).await.map(drop);
-    check.delete((ResourceKind::Machine, id), async || client.delete_machine(id).await, get).await?;
+    let delete = async || check.watch(PluginCall::DeleteMachine(id.into()), client.delete_machine(id)).await;
+    check.delete((ResourceKind::Machine, id), delete, get).await?;
     let is_left = is_unharmed(check, &other).await?;
     context.require(EXACT_CHANGES, is_left, || format!("delete-machine {id} also took {}", other.id))
 }
@@ -87,7 +88,9 @@ async fn buy(creation: &Creation<'_>, mut launch: Launch) -> CheckResult<Machine
             if is_in_doubt && launch.earlier == EarlierCreate::None {
                 launch.earlier = EarlierCreate::InDoubt;
             }
-            create(check, &check.client, &launch).await
+            check
+                .watch(PluginCall::CreateMachine(launch.clone()), create(check, &check.client, &launch))
+                .await
         };
         let outcome = creation.retry(attempt).await?;
         let (machine, progress) = context.expect("create-machine", outcome)?;
@@ -101,7 +104,7 @@ async fn buy(creation: &Creation<'_>, mut launch: Launch) -> CheckResult<Machine
         if progress == Progress::Done {
             return Ok(machine);
         }
-        check.follow("create-machine", progress).await?;
+        check.follow(&check.client, "create-machine", progress).await?;
         context.require(WORKS, budget.wait().await, || "create-machine never answered done".into())?;
         creation.wait_until_listed(Some(&machine.id)).await?;
         launch.earlier = EarlierCreate::Made(machine.id.clone());

@@ -8,7 +8,9 @@ mod groups;
 mod machines;
 mod pages;
 mod reads;
+mod rehearsal;
 mod report;
+mod resizing;
 mod rules;
 mod settle;
 mod writes;
@@ -27,6 +29,8 @@ pub struct CheckOptions {
     /// What to buy. By default, what the host would choose.
     pub instance_type: Option<String>,
     pub zone: Option<String>,
+    /// The name or id of one of the Provider's groups, which the check may grow and shrink.
+    pub spare_group: Option<String>,
     /// How long the cloud has for one change.
     pub timeout: Duration,
     /// Ends the check after the call that is running, and cleans up.

@@ -43,8 +43,8 @@ pub(super) async fn all(context: &CheckContext<'_>) -> Option<Duration> {
         let _ = groups(context, &client, &workbench.owner).await;
     }
     if capabilities.machines {
-        let _ = machines(context, &client, &workbench.owner).await;
-        let _ = owns_nothing(context).await;
+        let count = machines(context, &client, &workbench.owner).await.unwrap_or(0);
+        let _ = owns_nothing(context, count).await;
     }
     if capabilities.notices {
         let _ = notices(context, &client).await;
@@ -197,7 +197,12 @@ pub(super) async fn group_under_faults(
     Ok(())
 }
 
-pub(super) async fn machines(context: &CheckContext<'_>, client: &PluginClient, owner: &str) -> CheckResult {
+/// Returns how many the owner has.
+pub(super) async fn machines(
+    context: &CheckContext<'_>,
+    client: &PluginClient,
+    owner: &str,
+) -> CheckResult<usize> {
     let list = async |client: &PluginClient| {
         let owned = context.read("list-machines", async || client.list_machines().await).await?;
         Ok(Vec::from_iter(owned.into_iter().map(|owned| owned.machine)))
@@ -218,7 +223,7 @@ pub(super) async fn machines(context: &CheckContext<'_>, client: &PluginClient, 
         }
         None => {}
     }
-    Ok(())
+    Ok(machines.len())
 }
 
 /// Machines may come and go between two reads, but one that stays keeps both of its ids.
@@ -241,11 +246,15 @@ pub(super) fn same_machines(
     Ok(())
 }
 
-async fn owns_nothing(context: &CheckContext<'_>) -> CheckResult {
+/// An empty answer proves something only if the Provider is known to have machines.
+async fn owns_nothing(context: &CheckContext<'_>, known: usize) -> CheckResult {
     let other_owner = context.client(&context.workbench.key("s"))?;
     // One with no key was taken over from another controller, as the config asks.
     let listed = context.read("list-machines", async || other_owner.list_machines().await).await?;
     let ids = Vec::from_iter(listed.iter().filter(|it| it.key.is_some()).map(|it| &*it.machine.id));
+    if known == 0 && ids.is_empty() {
+        return Ok(());
+    }
     context.require(OWNERSHIP, ids.is_empty(), || {
         format!("an owner that has made nothing lists {}", ids.join(", "))
     })

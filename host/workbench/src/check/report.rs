@@ -25,6 +25,8 @@ pub struct CheckReport {
 struct RuleResult {
     trials: u32,
     violations: Vec<String>,
+    /// Why a part of the rule has not been tried. The trials of its other parts do not make up for that.
+    untried: Option<&'static str>,
 }
 
 impl CheckReport {
@@ -38,15 +40,28 @@ impl CheckReport {
         }
     }
 
+    pub(super) fn set_untried(&mut self, rule: &CheckRule, reason: Option<&'static str>) {
+        self.results.entry(rule.name).or_default().untried = reason;
+    }
+
     fn violations(&self, rule: &CheckRule) -> &[String] {
         self.results.get(rule.name).map_or(&[], |result| &result.violations)
     }
 
     fn verdict(&self, rule: &CheckRule) -> &'static str {
         match self.results.get(rule.name) {
-            None => "skipped",
-            Some(result) if result.violations.is_empty() => "passed",
-            Some(_) => "failed",
+            Some(result) if !result.violations.is_empty() => "failed",
+            Some(RuleResult { trials: 1.., untried: None, .. }) => "passed",
+            _ => "skipped",
+        }
+    }
+
+    fn why_skipped(&self, rule: &CheckRule) -> &'static str {
+        match self.results.get(rule.name).and_then(|result| result.untried) {
+            Some(reason) => reason,
+            None if rule.needs_write && !self.wrote => "it needs --write",
+            None if self.failure().is_some() => "it was not reached",
+            None => "there was nothing to try it on",
         }
     }
 
@@ -72,6 +87,7 @@ impl CheckReport {
                 "name": rule.name, "verdict": self.verdict(rule), "rule": rule.promise, "harm": rule.harm,
                 "trials": self.results.get(rule.name).map_or(0, |result| result.trials),
                 "breaches": self.violations(rule),
+                "skippedBecause": (self.verdict(rule) == "skipped").then(|| self.why_skipped(rule)),
             })
         };
         json!({
@@ -87,11 +103,7 @@ impl fmt::Display for CheckReport {
         for rule in rules::ALL {
             let (name, violations) = (rule.name, self.violations(rule));
             match self.verdict(rule) {
-                "skipped" if rule.needs_write && !self.wrote => {
-                    writeln!(f, "skipped  {name}: it needs --write")?
-                }
-                "skipped" if self.failure().is_some() => writeln!(f, "skipped  {name}: it was not reached")?,
-                "skipped" => writeln!(f, "skipped  {name}: there was nothing to try it on")?,
+                "skipped" => writeln!(f, "skipped  {name}: {}", self.why_skipped(rule))?,
                 "passed" => writeln!(f, "passed   {name}")?,
                 _ => {
                     writeln!(f, "FAILED   {name}\n  Rule:  {}\n  Harm:  {}", rule.promise, rule.harm)?;

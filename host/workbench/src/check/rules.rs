@@ -53,8 +53,12 @@ rules! {
     "A crash hides the cloud's reason, and makes the host treat a refused write as one in doubt.";
 
     NO_RETRIES "no-retries" false
-    "The plugin never repeats a request that failed. The host decides on that."
+    "Neither the plugin nor its SDK repeats a request that failed. The host decides on that."
     "Retries multiply under the host's own, and a repeated write may happen twice.";
+
+    NO_SLEEPS "no-sleeps" false
+    "The plugin never waits. It answers pending, or throttled with retry-after-ms, and the host waits."
+    "The call holds one of the Provider's few instances, and a write that times out is left in doubt.";
 
     OWNERSHIP "ownership" false
     "The plugin lists only machines, and deletes only machines and groups, that carry host.owner()."
@@ -71,6 +75,10 @@ rules! {
     WRITES_IN_DOUBT "writes-in-doubt" true
     "A write that may have happened is transient. Any other failure says that nothing changed."
     "The host starts over with a new key, and the first machine is never deleted.";
+
+    PARTIAL_WRITES "partial-writes" true
+    "Once a write has gone through, a later failure in the same call is transient."
+    "Any other kind says that nothing was made, so a machine that is billed is reported as never bought.";
 
     REFUSALS "refusals" true
     "A disk that the cloud cannot give, and a group's name that is taken, are invalid."

@@ -7,10 +7,10 @@ use tracing::info;
 
 use super::cleanup::{CleanupTracker, ResourceKind};
 use super::context::{CheckContext, CheckResult, ended, failed, kind_of};
-use super::rules::{GONE_AFTER_DELETE, OWNERSHIP, SECRET_USER_DATA, WORKS};
-use super::{groups, machines};
+use super::rules::{EXACT_CHANGES, GONE_AFTER_DELETE, OWNERSHIP, SECRET_USER_DATA, STALE_WRITES, WORKS};
+use super::{faults, groups, machines, rehearsal, resizing};
 use crate::Error;
-use crate::call::{PartialPlacement, cheapest};
+use crate::call::{PartialPlacement, PluginCall, cheapest};
 use crate::client::PluginClient;
 use crate::error::clean;
 
@@ -28,6 +28,9 @@ impl<'a> WriteCheck<'a> {
         let (workbench, owner) = (context.workbench, context.workbench.key("o"));
         if context.options.write && workbench.plugin.capabilities().machines {
             workbench.with_user_data(Launch::default())?;
+        }
+        if context.options.spare_group.is_some() && !workbench.plugin.capabilities().groups {
+            return Err(Error::usage("the plugin has no groups; leave --spare-group out"));
         }
         let client = |owner: &str| {
             workbench
@@ -57,8 +60,16 @@ impl<'a> WriteCheck<'a> {
     async fn write(&self, settle: Duration) -> CheckResult {
         let (context, capabilities) = (self.context, self.client.cloud.capabilities());
         let makes_groups = capabilities.groups && capabilities.group_admin;
-        if capabilities.groups && !makes_groups {
-            let _ = groups::rehearse(context).await;
+        if capabilities.groups {
+            // That a single machine was deleted exactly says nothing of groups.
+            for rule in [EXACT_CHANGES, STALE_WRITES] {
+                context.untried(rule, "no group was resized and had a member removed");
+            }
+        }
+        if let Some(name) = &context.options.spare_group {
+            let _ = resizing::on_spare_group(self, name).await;
+        } else if capabilities.groups && !makes_groups {
+            let _ = rehearsal::rehearse(context).await;
         }
         if !capabilities.machines && !makes_groups {
             return Ok(());
@@ -94,8 +105,13 @@ impl<'a> WriteCheck<'a> {
         Ok(())
     }
 
+    /// Makes a write as the check's own owner, and tries faults on what it sends after the cloud has accepted it.
+    pub async fn watch<T>(&self, call: PluginCall, write: impl Future<Output = Outcome<T>>) -> Outcome<T> {
+        faults::watch_write(self.context, (&self.owner, &self.client), call, write).await
+    }
+
     /// Polls an operation to its end. A poll that fails leaves it to a listing, as the host does.
-    pub async fn follow(&self, call: &str, mut progress: Progress) -> CheckResult {
+    pub async fn follow(&self, client: &PluginClient, call: &str, mut progress: Progress) -> CheckResult {
         let (context, mut budget) = (self.context, self.context.retry_budget());
         loop {
             let token = match progress {
@@ -114,7 +130,7 @@ impl<'a> WriteCheck<'a> {
             context.require(WORKS, budget.wait().await, || {
                 format!("the operation of {call} did not end in time")
             })?;
-            progress = match budget.retry(async || self.client.poll(&token).await).await {
+            progress = match budget.retry(async || client.poll(&token).await).await {
                 Ok(progress) => progress,
                 Err(failure) => {
                     context.note(format!("a poll after {call} {}", failed(&failure)));

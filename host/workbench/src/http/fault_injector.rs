@@ -1,31 +1,19 @@
 //! Injects faults into a plugin's requests. They are made locally, so they cost the cloud nothing.
 
-use std::fmt;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use cloudplug_model::{Access, Caller, Failure, FailureKind, Http, HttpRequest, HttpResponse, Outcome};
+use cloudplug_model::{Access, Caller, Http, HttpRequest, HttpResponse, Outcome};
 use parking_lot::Mutex;
 use tracing::debug;
 
-use super::{Exchange, Player, Transport};
+use super::{Exchange, Fields, InjectedFault, Player, Transport};
 use crate::TRACE_TARGET;
-
-/// What the network, a proxy or a gateway can do to a request to any cloud.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum InjectedFault {
-    NoAnswer,
-    ServerError,
-    Throttled,
-    Unauthorized,
-    ProxyNotFound,
-    CutShort,
-}
 
 pub(crate) enum FaultPlan {
     /// Changes nothing.
     Watch,
-    /// Answers from earlier exchanges where it can, but spoils the one at this index.
+    /// Answers from earlier exchanges where it can, but spoils the one at this index. No write is sent.
     Again(Player, Option<(usize, InjectedFault)>),
     SpoilAll(InjectedFault),
     /// No write is sent, and no read that `known` can answer. With `only`, nor is any operation that it lacks.
@@ -43,10 +31,12 @@ pub(crate) enum FaultPlan {
 pub(crate) struct TrialRecord {
     pub exchanges: Vec<Exchange>,
     pub spoiled: Vec<HttpRequest>,
-    /// A request that was spoiled came again at once.
+    /// A request that was spoiled came again.
     pub retried: bool,
-    /// A read was held back, so the outcome proves nothing.
+    /// A request was held back, so the outcome proves nothing.
     pub inconclusive: bool,
+    /// The plugin was told that a write went through, before any request was spoiled.
+    pub spoiled_after_write: bool,
     last_was_spoiled: bool,
 }
 
@@ -61,42 +51,30 @@ enum Decision {
     Answer(Outcome<HttpResponse>),
 }
 
-impl InjectedFault {
-    pub const ALL: [Self; 6] = [
-        Self::NoAnswer,
-        Self::ServerError,
-        Self::Throttled,
-        Self::Unauthorized,
-        Self::ProxyNotFound,
-        Self::CutShort,
-    ];
-
-    fn outcome(self) -> Outcome<HttpResponse> {
-        let page = |title: &str| ("text/html", format!("<html><body><h1>{title}</h1></body></html>"));
-        let (status, (content_type, body)) = match self {
-            Self::NoAnswer => return Err(Failure::new(FailureKind::Transient, "NoAnswer", "no answer came")),
-            Self::ServerError => (502, page("Bad Gateway")),
-            Self::Throttled => (429, page("Too Many Requests")),
-            Self::Unauthorized => (401, page("Unauthorized")),
-            Self::ProxyNotFound => (404, page("Not Found")),
-            Self::CutShort => (200, ("application/json", r#"{"items": [{"id": "#.into())),
-        };
-        let mut headers = vec![("content-type".into(), content_type.into())];
-        headers.extend((self == Self::Throttled).then(|| ("retry-after".into(), "7".into())));
-        Ok(HttpResponse { status, headers, body: body.into_bytes() })
+impl FaultPlan {
+    fn fault(&self) -> Option<InjectedFault> {
+        match self {
+            Self::Watch => None,
+            Self::Again(_, spoil) => spoil.map(|(_, fault)| fault),
+            Self::SpoilAll(fault) | Self::SpoilWrites { fault, .. } => Some(*fault),
+            Self::LoseAnswer => Some(InjectedFault::NoAnswer),
+        }
     }
 }
 
-impl fmt::Display for InjectedFault {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::NoAnswer => "no answer",
-            Self::ServerError => "a gateway's 502 page",
-            Self::Throttled => "a gateway's 429 page",
-            Self::Unauthorized => "a gateway's 401 page",
-            Self::ProxyNotFound => "a proxy's 404 page",
-            Self::CutShort => "a 200 whose body is cut short",
-        })
+impl TrialRecord {
+    fn spoil(&mut self, request: &HttpRequest) {
+        self.spoiled.push(request.clone());
+        self.last_was_spoiled = true;
+    }
+
+    fn has_spoiled(&self, request: &HttpRequest) -> bool {
+        self.spoiled.iter().any(|spoiled| Fields::of(request).repeats(&Fields::of(spoiled)))
+    }
+
+    fn hold_back(&mut self) -> Decision {
+        self.inconclusive = true;
+        Decision::Answer(InjectedFault::NoAnswer.outcome(None))
     }
 }
 
@@ -109,6 +87,7 @@ impl FaultInjector {
         // Trials are counted apart, so that one more or less does not move the other turns of a recording.
         match &*self.trial.lock() {
             None | Some((FaultPlan::Watch, _)) => self.transport.begin(function),
+            Some((FaultPlan::Again(..), _)) => self.transport.begin(&format!("{function} again")),
             Some(_) => self.transport.begin(&format!("{function} on trial")),
         }
     }
@@ -122,22 +101,32 @@ impl FaultInjector {
     fn decide(&self, request: &HttpRequest, access: Access) -> Decision {
         let mut trial = self.trial.lock();
         let Some((plan, seen)) = &mut *trial else { return Decision::Send };
-        // Egress refuses it again, and sends nothing.
+        // The grants say what writes, whatever the method. What they deny, egress denies again and does not send.
         let Ok(access) = self.transport.grants.judge(request, access) else { return Decision::Send };
-        let is_repeat = std::mem::take(&mut seen.last_was_spoiled) && seen.spoiled.last() == Some(request);
-        seen.retried |= is_repeat;
-        let fault = match plan {
-            FaultPlan::Again(_, Some((_, fault))) if seen.spoiled.contains(request) => *fault,
+        let is_repeat = seen.has_spoiled(request);
+        let is_at_once = std::mem::take(&mut seen.last_was_spoiled);
+        seen.retried |= is_repeat && (is_at_once || plan.fault().is_some_and(InjectedFault::invites_retry));
+        let (fault, outcome) = match plan {
+            FaultPlan::Again(_, Some((_, fault))) if is_repeat => (*fault, fault.outcome(None)),
             FaultPlan::Again(player, spoil) => match (player.play(request, player.all()), spoil) {
-                (Some((at, _)), Some((target, fault))) if at == *target => *fault,
-                (Some((_, exchange)), _) => return Decision::Answer(exchange.outcome.clone()),
+                (Some((at, real)), Some((target, fault))) if at == *target => {
+                    (*fault, fault.outcome(real.outcome.as_ref().ok()))
+                }
+                (Some((_, real)), _) => {
+                    seen.spoiled_after_write |= seen.spoiled.is_empty() && self.transport.went_through(real);
+                    return Decision::Answer(real.outcome.clone());
+                }
+                (None, _) if access == Access::Write => return seen.hold_back(),
                 (None, _) => return Decision::Send,
             },
-            FaultPlan::SpoilAll(fault) => *fault,
-            FaultPlan::SpoilWrites { fault, .. } if access == Access::Write => *fault,
+            FaultPlan::SpoilAll(fault) => (*fault, fault.outcome(None)),
+            // The write's own answer is not known, so the latest gives the format.
+            FaultPlan::SpoilWrites { fault, .. } if access == Access::Write => {
+                let latest = seen.exchanges.last().filter(|_| seen.spoiled.is_empty());
+                (*fault, fault.outcome(latest.and_then(|it| it.outcome.as_ref().ok())))
+            }
             FaultPlan::SpoilWrites { only: Some(reads), .. } if !reads.has_operation(request) => {
-                seen.inconclusive = true;
-                return Decision::Answer(InjectedFault::NoAnswer.outcome());
+                return seen.hold_back();
             }
             FaultPlan::SpoilWrites { known, .. } => {
                 let answer = known.play(request, known.all());
@@ -145,16 +134,14 @@ impl FaultInjector {
                     .map_or(Decision::Send, |(_, exchange)| Decision::Answer(exchange.outcome.clone()));
             }
             FaultPlan::LoseAnswer if access == Access::Write && seen.spoiled.is_empty() => {
-                seen.spoiled.push(request.clone());
-                seen.last_was_spoiled = true;
+                seen.spoil(request);
                 return Decision::SendAndLose;
             }
             FaultPlan::Watch | FaultPlan::LoseAnswer => return Decision::Send,
         };
         debug!(target: TRACE_TARGET, "! {fault} for {}", self.transport.name(request));
-        seen.spoiled.push(request.clone());
-        seen.last_was_spoiled = true;
-        Decision::Answer(fault.outcome())
+        seen.spoil(request);
+        Decision::Answer(outcome)
     }
 }
 
@@ -164,7 +151,7 @@ impl Http for FaultInjector {
         let outcome = match self.decide(&request, caller.access()) {
             Decision::Send => self.transport.send(request.clone(), caller).await,
             Decision::SendAndLose => {
-                self.transport.send(request.clone(), caller).await.and(InjectedFault::NoAnswer.outcome())
+                self.transport.send(request.clone(), caller).await.and(InjectedFault::NoAnswer.outcome(None))
             }
             Decision::Answer(outcome) => outcome,
         };

@@ -7,11 +7,29 @@ use serde_json::Value;
 use url::form_urlencoded;
 
 use super::redact::MARK;
-use super::{Exchange, is_form};
+use super::{Exchange, fold, is_form};
 
 const PATH: &str = "part";
 /// Nonces and signatures have a run of letters and digits this long, and names seldom do.
 const RANDOM_RUN: usize = 16;
+/// An SDK's signature and bookkeeping. They differ from one attempt or version to the next, and ask for nothing.
+const IGNORED_HEADERS: [&str; 12] = [
+    "amz-sdk-invocation-id",
+    "amz-sdk-request",
+    "authorization",
+    "content-length",
+    "traceparent",
+    "tracestate",
+    "user-agent",
+    "x-amz-content-sha256",
+    "x-amz-date",
+    "x-amz-security-token",
+    "x-amz-user-agent",
+    "x-goog-api-client",
+];
+/// How the names of the parameters end that an SDK may make anew for each attempt.
+const PER_ATTEMPT: [&str; 7] =
+    ["clienttoken", "date", "nonce", "requestid", "signature", "time", "timestamp"];
 
 /// Values by where they stand, such as `query limit` or `body /tags/team`.
 #[derive(PartialEq, Eq)]
@@ -33,7 +51,10 @@ impl Fields {
         }
         fields.add_form("query", query.as_bytes());
         for (name, value) in &request.headers {
-            fields.add(format!("header {}", name.to_lowercase()), value);
+            let name = name.to_lowercase();
+            if !IGNORED_HEADERS.contains(&&*name) && !name.contains("retry") && !name.contains("attempt") {
+                fields.add(format!("header {name}"), value);
+            }
         }
         match serde_json::from_slice(&request.body) {
             Ok(json) => fields.add_json("body ".into(), &json),
@@ -83,6 +104,21 @@ impl Fields {
         })
     }
 
+    /// What a header or a parameter says is to be done.
+    pub fn action(&self) -> Option<&str> {
+        self.0.iter().find(|(place, _)| names_action(place)).map(|(_, action)| action.as_str())
+    }
+
+    /// Whether it is another attempt at the same request.
+    pub fn repeats(&self, earlier: &Self) -> bool {
+        earlier.differences(self).all(|difference| {
+            let name = fold(difference.place);
+            let is_per_attempt =
+                name.starts_with("header") || PER_ATTEMPT.iter().any(|it| name.ends_with(it));
+            is_per_attempt && difference.is_incidental(&[])
+        })
+    }
+
     /// The same method, path and action, whatever the arguments.
     pub fn is_same_operation(&self, other: &Self) -> bool {
         !self
@@ -98,10 +134,7 @@ impl Difference<'_> {
     }
 
     pub fn changes_operation(&self) -> bool {
-        let place = self.place.to_lowercase();
-        place == "method"
-            || place.starts_with(PATH)
-            || ["action", "command", "amz-target"].iter().any(|it| place.ends_with(it))
+        self.place == "method" || self.place.starts_with(PATH) || names_action(self.place)
     }
 
     /// Both values look as if they came from a clock or from chance. What an `earlier` answer gave is an id.
@@ -111,6 +144,13 @@ impl Difference<'_> {
             || is_random(before) && is_random(now) && !earlier.iter().any(|it| it.mentions(before));
         !self.changes_operation() && ((is_time(before) && is_time(now)) || is_nonce())
     }
+}
+
+/// Not a field that only ends so, such as `InstanceMarketOptions.SpotOptions.InterruptionAction`.
+fn names_action(place: &str) -> bool {
+    let place = place.to_lowercase();
+    let name = place.rsplit([' ', '-', '/']).next().unwrap_or_default();
+    ["action", "command", "soapaction"].contains(&name) || place.ends_with("amz-target")
 }
 
 fn is_time(text: &str) -> bool {

@@ -1,5 +1,7 @@
 //! All that lies between the plugin and egress.
 
+mod cursor;
+mod fault;
 mod fault_injector;
 mod fields;
 mod player;
@@ -9,10 +11,14 @@ mod redact;
 #[cfg(test)]
 mod tests;
 mod transport;
+mod xml;
 
+use cloudplug_egress::scrub;
 use cloudplug_model::{FailureKind, HttpRequest, HttpResponse, Outcome};
 
-pub(crate) use self::fault_injector::{FaultInjector, FaultPlan, InjectedFault, TrialRecord};
+pub(crate) use self::cursor::next_page;
+pub(crate) use self::fault::InjectedFault;
+pub(crate) use self::fault_injector::{FaultInjector, FaultPlan, TrialRecord};
 pub(crate) use self::fields::Fields;
 pub(crate) use self::player::Player;
 pub(crate) use self::transport::Transport;
@@ -24,11 +30,15 @@ pub(crate) struct Exchange {
 }
 
 impl Exchange {
-    /// Whether the cloud's answer holds this text.
+    /// Whether the cloud's answer holds this text, plain or escaped, as a page token's `=` often is.
     pub fn mentions(&self, text: &str) -> bool {
+        let may_be_escaped = text.contains(['=', '+', '/', '&']);
+        let holds = |bytes: &[u8]| {
+            memchr::memmem::find(bytes, text.as_bytes()).is_some()
+                || (may_be_escaped && scrub(bytes.into(), &[text]) != bytes)
+        };
         self.outcome.as_ref().is_ok_and(|response| {
-            memchr::memmem::find(&response.body, text.as_bytes()).is_some()
-                || response.headers.iter().any(|(_, value)| value.contains(text))
+            holds(&response.body) || response.headers.iter().any(|(_, value)| holds(value.as_bytes()))
         })
     }
 }
@@ -54,4 +64,9 @@ fn is_form(headers: &[(String, String)]) -> bool {
     headers
         .iter()
         .any(|(name, value)| name.eq_ignore_ascii_case("content-type") && value.contains("urlencoded"))
+}
+
+/// In lower case and without punctuation, so that `NextToken` and `next_token` are one name.
+fn fold(name: &str) -> String {
+    name.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase()).collect()
 }

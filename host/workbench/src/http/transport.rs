@@ -2,17 +2,20 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use cloudplug_egress::{Gateway, Grants};
 use cloudplug_model::text::printable;
-use cloudplug_model::{Access, Caller, Failure, FailureKind, Http, HttpRequest, HttpResponse, Info, Outcome};
+use cloudplug_model::{
+    Access, Caller, Failure, FailureKind, Http, HttpRequest, HttpResponse, Info, Outcome, WriteOutcome,
+};
 use parking_lot::Mutex;
-use tracing::{Level, debug};
+use tracing::{Level, debug, info};
 
 use super::recorder::{CallId, Recorder, Replayer};
 use super::redact::Redactor;
-use super::{Exchange, kind_name};
+use super::{Exchange, Fields, kind_name};
 use crate::{Error, Manifest, RecordMode, TRACE_TARGET};
 
 const SEED_LENGTH: usize = 10;
@@ -42,7 +45,9 @@ struct TransportState {
 impl Transport {
     pub fn open(manifest: &Arc<Manifest>, plugin: &Info, record_mode: RecordMode) -> Result<Self, Error> {
         let grants = &manifest.spec.revision.egress;
-        let egress = Gateway::new(&manifest.name, manifest.clone()).open(grants)?;
+        let egress = Gateway::new(&manifest.name, manifest.clone())
+            .open(grants)
+            .map_err(|error| manifest.error(error))?;
         // A user name is often part of the paths and names that a replay needs.
         let values = manifest.secrets.values().flatten().filter(|(key, _)| *key != "username");
         let mut state = TransportState {
@@ -58,7 +63,7 @@ impl Transport {
         }
         Ok(Self {
             egress,
-            grants: Grants::new(grants)?,
+            grants: Grants::new(grants).map_err(|error| manifest.error(error))?,
             seed,
             replayer: replayer.map(Mutex::new),
             state: Mutex::new(state),
@@ -83,16 +88,26 @@ impl Transport {
 
     pub fn finish(&self) -> Result<(), Error> {
         let mut state = self.state.lock();
-        state.recorder.take().map_or(Ok(()), Recorder::save)?;
+        if let Some(recorder) = state.recorder.take() {
+            recorder.save()?;
+            info!("saved the recording");
+            state.redactor.summary().to_string().lines().for_each(|line| info!("{line}"));
+        }
         state.unrecorded.take().map_or(Ok(()), |request| Err(Error::NotRecorded(request)))
     }
 
     /// Enough to recognise a request by, and safe to print.
     pub fn name(&self, request: &HttpRequest) -> String {
         let request = self.state.lock().redactor.request(request);
-        let action = request.headers.iter().find(|(name, _)| name.to_lowercase().ends_with("action"));
-        let action = action.map(|(_, action)| format!(" ({action})")).unwrap_or_default();
+        let action = Fields::of(&request).action().map(|action| format!(" ({action})")).unwrap_or_default();
         printable(&format!("{} {}{action}", request.method, printable(&request.url, 200)), 400)
+    }
+
+    /// Whether the grants call it a write, and the cloud accepted it.
+    pub fn went_through(&self, Exchange { request, outcome }: &Exchange) -> bool {
+        let witness = WriteWitness::default();
+        self.grants.report(request, outcome, &witness);
+        witness.0.into_inner() == Some(WriteOutcome::Accepted)
     }
 
     /// A cloud's refusal may quote the request. The host's own denials show how to write a Secret, and hold none.
@@ -160,6 +175,22 @@ impl Http for Transport {
             recorder.recording.exposed.insert(key.into());
         }
         value.or_else(|| self.replayer.as_ref()?.lock().exposed.contains(key).then(|| REPLAYED_SECRET.into()))
+    }
+}
+
+/// Stands in for a write function, to hear what egress makes of one exchange.
+#[derive(Default)]
+struct WriteWitness(Mutex<Option<WriteOutcome>>);
+
+impl Caller for WriteWitness {
+    fn access(&self) -> Access {
+        Access::Write
+    }
+
+    fn paced(&self, _: Duration) {}
+
+    fn write_ended(&self, outcome: WriteOutcome) {
+        *self.0.lock() = Some(outcome);
     }
 }
 

@@ -12,12 +12,20 @@ use serde_json::Value;
 use serde_saphyr::NonFiniteFloatPolicy;
 
 use super::schema;
-use crate::{Error, file};
+use crate::{Error, file, suggest};
 
 const MAX_BYTES: usize = 4 << 20;
+/// The kinds that are read, each with its fields besides `apiVersion`, `kind` and `metadata`.
+const KINDS: [(&str, &[&str]); 5] = [
+    ("Provider", &["spec", "status"]),
+    ("NodeClass", &["spec", "status"]),
+    ("Secret", &["data", "stringData", "type", "immutable"]),
+    ("ConfigMap", &["data", "binaryData", "immutable"]),
+    ("Node", &["spec", "status"]),
+];
 
 pub(super) struct Document {
-    path: PathBuf,
+    pub path: PathBuf,
     pub kind: String,
     pub name: String,
     pub object: Value,
@@ -32,7 +40,9 @@ pub(super) fn read(paths: &[PathBuf]) -> Result<Vec<Document>, Error> {
             else {
                 return Err(Error::file(path, format!("object {} needs kind and metadata.name", index + 1)));
             };
-            documents.push(Document { path: path.clone(), kind: kind.into(), name: name.into(), object });
+            let document = Document { path: path.clone(), kind: kind.into(), name: name.into(), object };
+            document.check_spelling()?;
+            documents.push(document);
         }
     }
     Ok(documents)
@@ -61,13 +71,24 @@ impl Document {
         Error::file(&self.path, format!("{} {}: {problem}", self.kind, self.name))
     }
 
-    pub fn spec<T: DeserializeOwned>(&self) -> Result<T, Error> {
-        // A `paused` that has slipped out of the spec must not go unnoticed.
+    /// Other kinds are ignored. A misspelt one must not be, nor a `paused` that has slipped out of the spec.
+    fn check_spelling(&self) -> Result<(), Error> {
+        let Some((_, fields)) = KINDS.iter().find(|(kind, _)| *kind == self.kind) else {
+            let meant = suggest::near_miss(&self.kind, &KINDS.map(|(kind, _)| kind));
+            return meant.map_or(Ok(()), |kind| {
+                Err(self.error(format!("its kind is not known; did you mean {kind}?")))
+            });
+        };
+        let known = [&["apiVersion", "kind", "metadata"], *fields].concat();
         let mut fields = self.object.as_object().into_iter().flat_map(|object| object.keys());
-        let known = ["apiVersion", "kind", "metadata", "spec", "status"];
-        if let Some(stray) = fields.find(|field| !known.contains(&field.as_str())) {
-            return Err(self.error(format!("it has no field {stray}; check the indentation")));
-        }
+        let Some(stray) = fields.find(|field| !known.contains(&field.as_str())) else { return Ok(()) };
+        Err(self.error(match suggest::near_miss(stray, &known) {
+            Some(meant) => format!("it has no field {stray}; did you mean {meant}?"),
+            None => format!("it has no field {stray}; check the indentation"),
+        }))
+    }
+
+    pub fn spec<T: DeserializeOwned>(&self) -> Result<T, Error> {
         schema::read(&self.kind, self.object["spec"].clone()).map_err(|problem| self.error(problem))
     }
 

@@ -4,6 +4,7 @@ mod documents;
 mod schema;
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::path::PathBuf;
 
 use cloudplug_api::{NodeClassSpec, RevisionSpec};
@@ -12,9 +13,11 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use self::documents::Document;
-use crate::Error;
+use crate::{Error, suggest};
 
 pub struct Manifest {
+    /// Of the file that holds the Provider.
+    path: PathBuf,
     pub(crate) name: String,
     pub(crate) spec: Spec,
     pub(crate) limits: Limits,
@@ -42,15 +45,22 @@ impl Manifest {
         let provider = match of_kind("Provider").collect::<Vec<_>>()[..] {
             [provider] => provider,
             [first, second, ..] => {
-                return Err(second.error(format!("Provider {} is there too; keep one", first.name)));
+                return Err(second.error(format!(
+                    "{} has Provider {}; keep one",
+                    first.path.display(),
+                    first.name
+                )));
             }
             [] => {
-                let problem = "it holds no object with `kind: Provider`; plugin inspect shows a spec for one";
-                return Err(Error::file(&paths.last().cloned().unwrap_or_default(), problem));
+                let files = Vec::from_iter(paths.iter().map(|path| path.display().to_string())).join(" or ");
+                return Err(Error::usage(format!(
+                    "no object in {files} has `kind: Provider`; plugin inspect shows a spec for one"
+                )));
             }
         };
         let spec: Spec = provider.spec()?;
         Ok(Self {
+            path: provider.path.clone(),
             name: provider.name.clone(),
             limits: spec.revision.limits.parse().map_err(|error| provider.error(error))?,
             spec,
@@ -59,6 +69,11 @@ impl Manifest {
             config_maps: by_name(of_kind("ConfigMap"), |document| document.texts("data"))?,
             nodes: by_name(of_kind("Node"), |document| Ok(document.object.clone()))?,
         })
+    }
+
+    /// For a mistake in the Provider that only the plugin or egress can find.
+    pub(crate) fn error(&self, problem: impl Display) -> Error {
+        Error::file(&self.path, format!("Provider {}: {problem}", self.name))
     }
 
     /// As it is in its Secret, with nothing filled in.
@@ -88,31 +103,36 @@ fn by_name<'a, T>(
 ) -> Result<BTreeMap<String, T>, Error> {
     let mut found = BTreeMap::new();
     for document in documents {
-        if found.insert(document.name.clone(), read(document)?).is_some() {
-            return Err(document.error("it is given twice; keep one"));
+        if let Some((first, _)) = found.insert(document.name.clone(), (&document.path, read(document)?)) {
+            return Err(document.error(format!("it is given twice, first in {}; keep one", first.display())));
         }
     }
-    Ok(found)
+    Ok(found.into_iter().map(|(name, (_, it))| (name, it)).collect())
 }
 
 fn choose_class<'a>(
-    documents: impl Iterator<Item = &'a Document>,
+    documents: impl Iterator<Item = &'a Document> + Clone,
     provider: &str,
     wanted: Option<&str>,
 ) -> Result<NodeClassSpec, Error> {
-    let mut classes: BTreeMap<_, NodeClassSpec> = by_name(documents, Document::spec)?;
-    let given = classes.len();
+    let mut classes: BTreeMap<_, NodeClassSpec> = by_name(documents.clone(), Document::spec)?;
     classes.retain(|_, class| class.provider == provider);
-    let names = Vec::from_iter(classes.keys().cloned()).join(", ");
-    let chosen = match wanted {
-        Some(name) => classes.remove(name),
-        None if given == 0 => Some(NodeClassSpec::default()),
-        None => classes.pop_first().filter(|_| classes.is_empty()).map(|(_, class)| class),
+    let names = Vec::from_iter(classes.keys().map(String::as_str));
+    let chosen = match (wanted, &names[..], documents.last()) {
+        (_, [], Some(other)) => {
+            return Err(
+                other.error(format!("no NodeClass has `provider: {provider}`; correct its spec.provider"))
+            );
+        }
+        (None, [], None) => return Ok(NodeClassSpec::default()),
+        (Some(_), [], None) => {
+            return Err(Error::usage("the files hold no NodeClass; add one, or leave --class out"));
+        }
+        (Some(name), ..) | (None, &[name], _) => classes.get(name),
+        (None, ..) => None,
     };
-    chosen.ok_or_else(|| {
-        Error::usage(match names.as_str() {
-            "" => format!("no NodeClass has `provider: {provider}`; add one, or correct its spec.provider"),
-            _ => format!("give --class with one of the Provider's NodeClasses: {names}"),
-        })
+    chosen.cloned().ok_or_else(|| {
+        let choices = suggest::choices(wanted.unwrap_or_default(), &names);
+        Error::usage(format!("--class must name one of the Provider's NodeClasses; {choices}"))
     })
 }

@@ -1,7 +1,11 @@
 //! Holds a spec to its CRD, as the API server would. A misspelt field is refused, not ignored.
 
+use jsonschema::ValidationError;
+use jsonschema::error::ValidationErrorKind;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+
+use crate::suggest;
 
 pub(super) fn read<T: DeserializeOwned>(kind: &str, mut spec: Value) -> Result<T, String> {
     let crd = json!(cloudplug_api::crds().into_iter().find(|crd| crd.spec.names.kind == kind));
@@ -17,9 +21,26 @@ pub(super) fn read<T: DeserializeOwned>(kind: &str, mut spec: Value) -> Result<T
     let validator = jsonschema::draft4::new(&schema).map_err(|error| error.to_string())?;
     validator.validate(&spec).map_err(|error| {
         let path = error.instance_path().as_str().replace('/', ".");
-        format!("spec{path}: {}", error.masked_with("the value"))
+        format!("spec{path}: {}", explain(&error, &schema))
     })?;
     serde_json::from_value(spec).map_err(|error| format!("spec: {error}"))
+}
+
+fn explain(error: &ValidationError<'_>, schema: &Value) -> String {
+    match error.kind() {
+        ValidationErrorKind::Enum { options } => {
+            let known = Vec::from_iter(options.as_array().into_iter().flatten().filter_map(Value::as_str));
+            let given = error.instance().as_str().unwrap_or_default();
+            format!("the value is not known; {}", suggest::choices(given, &known))
+        }
+        ValidationErrorKind::AdditionalProperties { unexpected } if let [field, ..] = &unexpected[..] => {
+            let properties = error.schema_path().as_str().replace("/additionalProperties", "/properties");
+            let known = schema.pointer(&properties).and_then(Value::as_object).into_iter().flatten();
+            let known = Vec::from_iter(known.map(|(name, _)| name.as_str()));
+            format!("it has no field {field}; {}", suggest::choices(field, &known))
+        }
+        _ => error.masked_with("the value").to_string(),
+    }
 }
 
 /// A field that is left empty counts as absent. Those that only the plugin knows stay as they are.

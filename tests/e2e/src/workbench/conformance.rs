@@ -3,7 +3,9 @@
 use std::fs;
 use std::time::Duration;
 
-use cloudplug_sim::{Aks, Ecs, Effect, Fault, GroupSpec, Ovh, Process, Signal, Stage, Tencent, Vendor};
+use cloudplug_sim::{
+    Aks, Ecs, Effect, Fault, GroupSpec, Ovh, Process, Signal, SimulatedCloud, Stage, Tencent, Vendor,
+};
 use serde_json::Value;
 
 use super::{Desk, machine_ids};
@@ -70,8 +72,8 @@ fn tencent_passes() {
 }
 
 #[test]
-fn the_flawed_plugin_passes_every_rule_with_no_flaw() {
-    passes_and_replays("flawed", cloudplug_sim::Mini, &[]);
+fn the_flawed_plugin_passes_with_no_flaw() {
+    passes_and_replays("flawed", cloudplug_sim::Mini, &["partial-writes"]);
 }
 
 #[test]
@@ -87,7 +89,10 @@ fn kwok_passes() {
 fn it_only_reads_unless_asked_and_never_writes_while_paused() {
     let (desk, cloud) = Desk::of("ovh", Ovh);
     let text = desk.run("check", &[]).passed().stdout;
-    assert_has(&text, &["passed   whole-listings", "skipped  repeatable-writes: it needs --write"]);
+    assert_has(
+        &text,
+        &["passed   whole-listings", "skipped  ownership", "skipped  repeatable-writes: it needs --write"],
+    );
     desk.provide(&cloud, |spec| spec["paused"] = true.into());
     assert_has(&desk.run("check", &["--write"]).failed().stderr, &["Provider test is paused"]);
     assert!(cloud.writes().is_empty());
@@ -105,9 +110,9 @@ macro_rules! flaws {
 }
 
 flaws! {
-    works probe valid_shapes stable_ids whole_listings failure_kinds true_not_found no_crashes no_retries ownership
-    listed_as_made repeatable_writes writes_in_doubt refusals stale_writes exact_changes gone_after_delete
-    secret_user_data
+    works probe valid_shapes stable_ids whole_listings failure_kinds true_not_found no_crashes no_retries no_sleeps
+    ownership listed_as_made repeatable_writes writes_in_doubt partial_writes refusals stale_writes exact_changes
+    gone_after_delete secret_user_data
 }
 
 fn breaks_only(rule: &str) {
@@ -119,11 +124,90 @@ fn breaks_only(rule: &str) {
 }
 
 #[test]
-fn a_page_that_is_never_read_is_noticed() {
+fn a_page_that_is_never_read_breaks_whole_listings() {
     let (desk, cloud) = Desk::flawed("first-page");
     cloud.remove_group("workers").unwrap();
     (0..4).for_each(|_| drop(desk.call(&["create-machine", "small"])));
-    assert_has(&desk.run("check", &[]).stdout, &["list-machines did not read the next page"]);
+    let text = desk.run("check", &[]).failed().stdout;
+    assert_has(&text, &["FAILED   whole-listings", "list-machines did not read the next page", "1 failed"]);
+}
+
+#[test]
+fn half_of_the_clouds_own_answer_must_not_pass_for_a_list() {
+    let (desk, _cloud) = Desk::flawed("half-a-page");
+    let text = desk.run("check", &[]).failed().stdout;
+    assert_has(&text, &["FAILED   whole-listings", "cut short", "though it had no other answer", "1 failed"]);
+}
+
+#[test]
+fn a_retry_is_found_whatever_its_headers_and_however_late() {
+    let (desk, _cloud) = Desk::flawed("sdk-retries");
+    let text = desk.run("check", &[]).failed().stdout;
+    assert_has(&text, &["FAILED   no-retries", "given a gateway's 502 page", "1 failed"]);
+}
+
+#[test]
+fn a_step_after_a_write_may_fail_as_transient_and_its_trials_buy_nothing() {
+    let (desk, cloud) = Desk::flawed("reads-back");
+    let report = desk.run("check", &["--write", "--record=all.json", "-ojson"]).passed().json();
+    assert_eq!(rules(&report, "skipped"), [""; 0], "{report:#}");
+    let creates = cloud.writes().into_iter().filter(|write| write.method == "POST");
+    // Two machines, one with an impossible disk, and a group's two.
+    assert_eq!(creates.count(), 5);
+    let replayed = desk.run("check", &["--write", "--replay=all.json", "-ojson"]).passed().json();
+    assert_eq!(rules(&replayed, "passed"), rules(&report, "passed"));
+}
+
+/// The flawed plugin as one that cannot make groups, and a group `spare` of one machine.
+fn with_spare_group(flaw: &str) -> (Desk, SimulatedCloud) {
+    let (mut desk, cloud) = Desk::flawed(flaw);
+    desk.call(&["create-group", "{name: spare, size: 1}"]);
+    desk.write("patched.wasm", plugins::patched("flawed", "provider/group-admin@", "provider/group-other@"));
+    desk.plugin = desk.path("patched.wasm");
+    (desk, cloud)
+}
+
+#[test]
+fn a_resize_that_was_only_rehearsed_is_skipped_until_a_spare_group_is_named() {
+    let (desk, cloud) = with_spare_group("resizes-to-zero");
+    let before = machine_ids(&cloud);
+    let text = desk.run("check", &["--write"]).passed().stdout;
+    assert_has(
+        &text,
+        &["skipped  exact-changes: it needs a group", "--spare-group", "passed   stale-writes"],
+    );
+    assert_eq!(machine_ids(&cloud), before);
+
+    let ran = desk.run("check", &["--write", "--spare-group=spare", "--patience=1s"]).failed();
+    assert_has(
+        &ran.stdout,
+        &["skipped  exact-changes", "LEFT BEHIND: any machine that was added to the group spare"],
+    );
+}
+
+#[test]
+fn a_spare_group_is_left_with_the_machines_that_it_had() {
+    let (desk, cloud) = with_spare_group("");
+    let before = machine_ids(&cloud);
+    let text = desk.run("check", &["--write", "--spare-group=spare"]).passed().stdout;
+    assert_has(&text, &["passed   exact-changes", "passed   stale-writes"]);
+    assert_eq!(machine_ids(&cloud), before);
+
+    desk.provide(&cloud, |spec| spec["config"]["flaw"] = "exact-changes".into());
+    let text = desk.run("check", &["--write", "--spare-group=spare", "--patience=2s"]).failed().stdout;
+    assert_has(&text, &["FAILED   exact-changes", &format!("is left, not {}", before[2])]);
+}
+
+#[test]
+fn an_empty_spare_group_is_emptied_again() {
+    let (desk, cloud) = Desk::of("ovh", Ovh);
+    cloud.add_group(GroupSpec::new("spare", cloud.instance_types().small).size(0)).unwrap();
+    let before = machine_ids(&cloud);
+    assert_has(
+        &desk.run("check", &["--write", "--spare-group=spare"]).passed().stderr,
+        &["the spare group spare"],
+    );
+    assert_eq!((machine_ids(&cloud), cloud.group("spare").unwrap().spec.size), (before, 0));
 }
 
 /// `describe` has no config to choose a flaw by.

@@ -27,7 +27,13 @@ fn an_exposed_token_and_user_data_stay_out_and_are_not_needed_again() {
     let made = desk.run("call", &["create-machine", "--trace", "--record=made.json"]).passed();
     assert_has(
         &made.stderr,
-        &["* create-machine", &format!("> POST {}/v1/servers", cloud.origin()), "< 201"],
+        &[
+            "* create-machine",
+            &format!("> POST {}/v1/servers", cloud.origin()),
+            "< 201",
+            "Checked for the values of your Secrets",
+            "Not checked: secrets under ordinary names",
+        ],
     );
     cloud.inject(Fault::writes(Effect::EchoCredentials(400)));
     let echoed = desk.run("call", &["create-machine", "--trace", "--record=echoed.json"]).failed();

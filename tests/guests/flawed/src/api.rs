@@ -1,6 +1,9 @@
 //! Mini's API.
 
-use cloudplug_sdk::http::Request;
+use std::thread::sleep;
+use std::time::Duration;
+
+use cloudplug_sdk::http::{Request, Response};
 use cloudplug_sdk::{Failure, FailureKind, Machine, MachineState, Outcome, Placement, host};
 use serde_json::{Value, json};
 
@@ -37,10 +40,20 @@ pub fn ungranted(method: &str) -> Request {
 pub fn send(request: Request) -> Outcome<Value> {
     let response = match request.clone().send() {
         Err(_) if breaks("no-retries") => request.send(),
+        Ok(response) if response.status == 429 && breaks("no-sleeps") => {
+            sleep(Duration::from_millis(300));
+            Ok(response)
+        }
+        Ok(response) if response.status >= 500 && breaks("sdk-retries") => retry(request),
         other => other,
     }?;
     if response.is_success() {
-        return if response.body.is_empty() { Ok(Value::Null) } else { response.json() };
+        return match response.json() {
+            Err(_) if response.body.is_empty() => Ok(Value::Null),
+            // As a parser of streams does whose error is ignored. What is not its format at all, it refuses.
+            Err(_) if breaks("half-a-page") && response.body.starts_with(br#"{"next""#) => Ok(Value::Null),
+            parsed => parsed,
+        };
     }
     let body = response.json::<Value>();
     assert!(body.is_ok() || !breaks("no-crashes"), "errors are always JSON");
@@ -55,6 +68,12 @@ pub fn send(request: Request) -> Outcome<Value> {
         text(&error["code"]),
         format!("HTTP {}: {}", response.status, text(&error["message"])),
     ))
+}
+
+/// As an SDK would: with other headers, and not before another request.
+fn retry(failed: Request) -> Outcome<Response> {
+    request("GET", &["servers"]).query("limit", 1).send()?;
+    failed.header("amz-sdk-request", "attempt=2; max=3").send()
 }
 
 pub fn servers() -> Outcome<Vec<Value>> {

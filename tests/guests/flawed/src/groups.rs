@@ -29,6 +29,10 @@ impl Groups for Flawed {
 
     fn resize(group: &Group, size: u32) -> Outcome<Progress> {
         let current = unchanged(group)?;
+        if breaks("resizes-to-zero") {
+            let mut ids = Self::list_members(group)?.into_iter().map(|member| member.id);
+            return ids.try_for_each(|id| api::delete(&id)).map(|()| Progress::Done);
+        }
         let placement =
             current.placement.ok_or_else(|| Failure::invalid("NoPlacement", "it buys nothing"))?;
         grow(&group.id, &group.name, &placement, size.saturating_sub(current.target_size))

@@ -35,6 +35,12 @@ impl Machines for Flawed {
         if breaks("second-request") {
             api::send(api::ungranted("POST"))?;
         }
+        if breaks("partial-writes") {
+            read(&text(&server["id"]))?;
+        }
+        if breaks("reads-back") {
+            read(&text(&server["id"])).map_err(|failure| failure.with_kind(FailureKind::Transient))?;
+        }
         let token = if breaks("secret-user-data") { order.to_string() } else { text(&server["id"]) };
         Ok((api::machine(&server), Progress::Pending(Operation { token, poll_after_ms: None })))
     }

@@ -24,6 +24,9 @@ pub struct Args {
     /// Where to buy it
     #[arg(long, requires = "write")]
     zone: Option<String>,
+    /// A group to try resize and remove-members on. A faulty plugin may destroy its machines
+    #[arg(long, value_name = "GROUP", requires = "write")]
+    spare_group: Option<String>,
     /// How long to wait for each change in the cloud
     #[arg(long, value_name = "TIME", default_value = "20m", value_parser = humantime::parse_duration)]
     patience: Duration,
@@ -32,13 +35,12 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<()> {
-    let Args { plugin, workbench, write, instance_type, zone, patience, output } = args;
+    let Args { plugin, workbench, write, instance_type, zone, spare_group, patience, output } = args;
     // The plugin's log is off, because it would warn of every injected fault.
     let workbench = workbench.open(&plugin, "off").await?;
     let (stop, abandon) = stop_on_signals()?;
-    let report =
-        check(&workbench, &CheckOptions { write, instance_type, zone, timeout: patience, stop, abandon })
-            .await?;
+    let options = CheckOptions { write, instance_type, zone, spare_group, timeout: patience, stop, abandon };
+    let report = check(&workbench, &options).await?;
     let text = match output {
         Output::Text => report.to_string(),
         Output::Json => to_json(&report.to_json())?,
