@@ -18,13 +18,18 @@ build() {
 
 lint_go() {
   local unformatted
-  unformatted=$(gofmt -l ./*.go "$ROOT/host/scaffold/go")
+  unformatted=$(gofmt -l ./*.go ../go-groups/*.go ../aws/*.go "$ROOT"/{sdk/go,host/scaffold/go,tests/e2e/src/aws})
   if [[ -n $unformatted ]]; then
     printf 'run gofmt -w on:\n%s\n' "$unformatted" >&2
     exit 1
   fi
+  for module in "$ROOT/sdk/go" . ../go-groups; do
+    (cd "$module" && go vet ./... && staticcheck ./...)
+  done
+  # The AWS example has most of the adapter. As Wasm, it shares its compiled dependencies with the tests.
+  cd ../aws
   build
-  GOOS=wasip1 GOARCH=wasm go vet . ./bindings/abi ./bindings/types ./bindings/wit
+  GOOS=wasip1 GOARCH=wasm go vet -trimpath . ./bindings/{abi,adapter,types,wit}
 }
 
 lint_python() {

@@ -8,6 +8,7 @@ mod any_cloud;
 mod argo_health;
 mod autoscaler;
 mod availability;
+mod aws;
 mod bad_input;
 mod catalog;
 mod chart;

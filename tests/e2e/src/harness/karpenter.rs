@@ -72,9 +72,13 @@ pub struct NodePool {
 
 impl NodePool {
     pub fn create(market: &Market, team: &str) -> Self {
-        let name = market.provider.name.clone();
+        Self::of_class(&market.world, &market.provider.name, &[&market.small, &market.large], team)
+    }
+
+    /// It has the name of its NodeClass.
+    pub fn of_class(world: &Arc<World>, name: &str, types: &[&str], team: &str) -> Self {
         let requirements = json!([
-            {"key": "node.kubernetes.io/instance-type", "operator": "In", "values": [market.small, market.large]},
+            {"key": "node.kubernetes.io/instance-type", "operator": "In", "values": types},
             {"key": "karpenter.sh/capacity-type", "operator": "In", "values": ["on-demand"]},
             {"key": "cloudplug.dev/instance-cpu", "operator": "Lt", "values": ["16"]},
         ]);
@@ -83,10 +87,10 @@ impl NodePool {
             "requirements": requirements,
             "taints": [{"key": "kwok-provider", "value": "true", "effect": "NoSchedule"}],
         }});
-        market.world.apply(json!({"apiVersion": "karpenter.sh/v1", "kind": "NodePool", "metadata": {"name": name}, "spec": {
+        world.apply(json!({"apiVersion": "karpenter.sh/v1", "kind": "NodePool", "metadata": {"name": name}, "spec": {
             "template": template, "disruption": {"consolidateAfter": "1s", "budgets": [{"nodes": "100%"}]},
         }}));
-        let pool = Self { world: market.world.clone(), name };
+        let pool = Self { world: world.clone(), name: name.into() };
         pool.until("Ready", "Ready");
         pool
     }

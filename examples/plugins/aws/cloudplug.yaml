@@ -1,0 +1,2 @@
+world: machine-provider
+exports: [groups, notices, grants]
