@@ -28,6 +28,9 @@ dependencies:
   - pip:
       - componentize-py==0.25.1
       - mypy==2.5.0
+      - moto[ec2,autoscaling,iam]==5.2.7
+      - flask==3.1.3
+      - flask-cors==6.1.0
       - pytest==9.2.0
       - httpx==0.29.0
       - requests==2.34.2
