@@ -22,6 +22,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         ("group-admin", &["groups", "group-admin"]),
         ("machines", &["catalog", "machines"]),
         ("notices", &["notices"]),
+        ("grants", &["grants"]),
     ] {
         let mut resolve = Resolve::default();
         let (provider, _) = resolve.push_dir(WIT)?;

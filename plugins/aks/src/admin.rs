@@ -31,10 +31,7 @@ impl GroupAdmin for Aks {
         let pool = api.pool(&group.id)?;
         api.config.expect_group(&pool)?;
         if !pool.is_ours() {
-            return Err(Failure::invalid(
-                "NotOwned",
-                format!("pool {} was not made by this Provider", pool.name),
-            ));
+            return Err(Failure::not_owned(format!("pool {}", pool.name)));
         }
         if pool.is_deleting() {
             return Ok(Progress::Done);

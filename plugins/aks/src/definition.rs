@@ -3,11 +3,12 @@
 use std::ops::RangeInclusive;
 
 use cloudplug_sdk::labels::capacity_type;
-use cloudplug_sdk::{Failure, GroupSpec, Launch, Outcome, Taint, host};
+use cloudplug_sdk::marks::{KEY_TAG, OWNER_TAG};
+use cloudplug_sdk::{Failure, GroupSpec, Launch, Outcome, Taint, host, labels};
 use serde_json::{Value, json};
 
 use crate::config::Class;
-use crate::pool::{KEY_TAG, MACHINE_TAG, MAX_COUNT, OWNER_TAG};
+use crate::pool::{MACHINE_TAG, MAX_COUNT};
 use crate::{kaito, size};
 
 const MAX_NAME_LENGTH: usize = 12;
@@ -37,17 +38,10 @@ pub fn of_machine(name: &str, launch: &Launch) -> Outcome<Value> {
 
     let allowed = launch.labels.iter().filter(|(key, _)| !is_reserved(key)).cloned();
     let spec = GroupSpec {
-        key: launch.key.clone(),
-        name: name.into(),
-        placement: launch.placement.clone(),
-        min_size: 1,
-        max_size: 1,
-        size: 1,
         labels: allowed.chain(kaito::labels(launch, host::now_unix_ms())).collect(),
         // AKS adds the spot taint itself, and would put a startup taint back.
         taints: launch.taints.iter().filter(|taint| taint.key != size::PRIORITY_LABEL).cloned().collect(),
-        parameters: String::new(),
-        extra: Vec::new(),
+        ..GroupSpec::of_one(name, launch)
     };
     request(&spec, class, &[(MACHINE_TAG, launch.key.clone())])
 }
@@ -112,8 +106,5 @@ pub fn is_pool_name(name: &str) -> bool {
 }
 
 fn is_reserved(label: &str) -> bool {
-    let domain = label.split_once('/').map_or("", |(domain, _)| domain);
-    let is_under =
-        |parent| domain.strip_suffix(parent).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'));
-    label == "agentpool" || ["kubernetes.azure.com", "kubernetes.io", "k8s.io"].into_iter().any(is_under)
+    label == "agentpool" || labels::is_under(label, "kubernetes.azure.com") || labels::is_reserved(label)
 }

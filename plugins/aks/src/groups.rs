@@ -60,11 +60,7 @@ impl Groups for Aks {
         if size == group.target_size {
             return Ok(Progress::Done);
         }
-        // AKS meets a count below its machines by choosing victims itself.
-        if machines > size as usize {
-            let message = format!("pool {} shrinks to {size} only by naming machines", group.name);
-            return Err(Failure::conflict("NoEmptySlots", message));
-        }
+        group.expect_empty_slots(machines, size)?;
 
         // Every other field goes back as it came: one that is left out may return to its default.
         let mut properties = whole["properties"].take();

@@ -118,7 +118,7 @@ fn owned_pool(api: &Api, id: &str) -> Outcome<Pool> {
         return Err(Failure::not_found("NotFound", format!("pool {name} is not the machine {id}")));
     }
     if !api.config.owns_machine(&pool) {
-        return Err(Failure::invalid("NotOwned", format!("pool {name} was not made by this Provider")));
+        return Err(Failure::not_owned(format!("pool {name}")));
     }
     Ok(pool)
 }

@@ -1,5 +1,6 @@
 //! An agent pool's record, and the group that it is. Azure promises none of its fields.
 
+use cloudplug_sdk::marks::{KEY_TAG, OWNER_TAG};
 use cloudplug_sdk::{Failure, FailureKind, Group, Outcome, Placement, host};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -7,8 +8,6 @@ use serde_json::{Value, json};
 use crate::template::{Blueprint, HINT_TAG_PREFIX};
 use crate::{api, errors, kaito, operation};
 
-pub const OWNER_TAG: &str = "cloudplug-owner";
-pub const KEY_TAG: &str = "cloudplug-key";
 /// Holds a single machine's key.
 pub const MACHINE_TAG: &str = "cloudplug-machine";
 /// Where `group.extra` carries the [`Blueprint`], which spares each template a rate-limited call.

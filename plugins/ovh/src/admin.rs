@@ -37,10 +37,7 @@ impl GroupAdmin for Ovh {
         let pool = api.pool(&group.id)?;
         pool.expect_group()?;
         if !pool.is_ours() {
-            return Err(Failure::invalid(
-                "NotOwned",
-                format!("pool {} was not made by this Provider", pool.name),
-            ));
+            return Err(Failure::not_owned(format!("pool {}", pool.name)));
         }
         if !pool.is_deleting() {
             api.delete_pool(&pool.id)?;

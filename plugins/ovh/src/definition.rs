@@ -1,7 +1,7 @@
 //! The body of the POST that makes a pool, for a group or for a single machine.
 
 use cloudplug_sdk::labels::capacity_type;
-use cloudplug_sdk::{Failure, GroupSpec, Launch, Outcome, host};
+use cloudplug_sdk::{Failure, GroupSpec, Launch, Outcome, host, labels};
 use serde_json::{Value, json};
 
 use crate::config::{Class, Config};
@@ -23,19 +23,9 @@ pub fn of_machine(launch: &Launch, config: &Config) -> Outcome<Value> {
         let message = "OVHcloud's node pools take no user data: remove it from the NodeClass";
         return Err(Failure::invalid("UserDataUnsupported", message));
     }
-    let spec = GroupSpec {
-        key: launch.key.clone(),
-        // A claim's name may be too long, or still belong to an earlier pool.
-        name: format!("{MACHINE_PREFIX}{}", launch.key),
-        placement: launch.placement.clone(),
-        min_size: 1,
-        max_size: 1,
-        size: 1,
-        labels: launch.labels.iter().filter(|(key, _)| !is_reserved(key)).cloned().collect(),
-        taints: launch.taints.clone(),
-        parameters: String::new(),
-        extra: Vec::new(),
-    };
+    // A claim's name may be too long, or still belong to an earlier pool.
+    let mut spec = GroupSpec::of_one(format!("{MACHINE_PREFIX}{}", launch.key), launch);
+    spec.labels.retain(|(key, _)| !is_reserved(key));
     let marks = [(MACHINE, launch.key.clone())];
     request(config, &spec, host::parameters(&launch.parameters)?, &marks)
 }
@@ -104,8 +94,5 @@ fn is_pool_name(name: &str) -> bool {
 }
 
 fn is_reserved(label: &str) -> bool {
-    let domain = format!(".{}", label.split_once('/').map_or("", |(domain, _)| domain));
-    [POOL_LABEL, TYPE_LABEL, VOLUME_LABEL].contains(&label)
-        || domain.ends_with(".kubernetes.io")
-        || domain.ends_with(".k8s.io")
+    [POOL_LABEL, TYPE_LABEL, VOLUME_LABEL].contains(&label) || labels::is_reserved(label)
 }

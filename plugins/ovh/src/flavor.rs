@@ -121,7 +121,7 @@ impl Flavor {
             .label(labels::INSTANCE_TYPE, &self.name)
             .labels(site.region.as_deref().map(|region| (labels::REGION, region)))
             .with_beta_labels();
-        Ok(if gpus > 0 { shape.capacity(resource::NVIDIA_GPU, gpus).label(GPU_LABEL, "true") } else { shape })
+        Ok(if gpus > 0 { shape.nvidia_gpus(gpus).label(GPU_LABEL, "true") } else { shape })
     }
 }
 

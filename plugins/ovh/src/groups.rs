@@ -60,7 +60,9 @@ impl Groups for Ovh {
     fn resize(group: &Group, size: u32) -> Outcome<Progress> {
         let api = Api::new()?;
         if size < group.target_size {
-            expect_empty_slots(&api, group, size)?;
+            // Failed nodes count too.
+            let nodes = api.nodes(&group.id)?.iter().filter(|node| !node.is_leaving()).count();
+            group.expect_empty_slots(nodes, size)?;
         }
         let pool = api.pool(&group.id)?;
         pool.expect_unchanged(group, &api.config)?;
@@ -117,15 +119,4 @@ fn describe(api: &Api, pool: &Pool, flavors: &[Flavor]) -> Outcome<Group> {
         flavors.iter().find(|flavor| flavor.name == pool.flavor).and_then(Flavor::has_gpu),
         &api.config,
     )
-}
-
-/// OVHcloud meets a size below its nodes, failed ones included, by choosing victims itself.
-fn expect_empty_slots(api: &Api, group: &Group, size: u32) -> Outcome<()> {
-    let nodes = api.nodes(&group.id)?.iter().filter(|node| !node.is_leaving()).count();
-    if nodes <= size as usize {
-        return Ok(());
-    }
-    let message =
-        format!("pool {} has {nodes} nodes, so it shrinks to {size} only by naming some", group.name);
-    Err(Failure::conflict("NoEmptySlots", message))
 }

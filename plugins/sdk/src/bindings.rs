@@ -4,7 +4,7 @@
 
 wit_bindgen::generate!({
     path: "../../wit",
-    world: "provider-with-notices",
+    world: "full-provider",
     additional_derives: [PartialEq],
     pub_export_macro: true,
     export_macro_name: "export_world",

@@ -4,11 +4,11 @@ use std::marker::PhantomData;
 use std::panic;
 
 pub use crate::bindings::exports::cloudplug::provider::{
-    catalog, group_admin, groups, machines, notices, plugin,
+    catalog, grants, group_admin, groups, machines, notices, plugin,
 };
 use crate::{
-    Catalog, Group, GroupAdmin, GroupSpec, Groups, Info, InstanceType, Launch, Machine, Machines, NodeShape,
-    Notice, Notices, Offering, Outcome, OwnedMachine, Plugin, Progress, Traits, host,
+    Catalog, Grants, Group, GroupAdmin, GroupSpec, Groups, Info, InstanceType, Launch, Machine, Machines,
+    NodeShape, Notice, Notices, Offering, Outcome, OwnedMachine, Plugin, Progress, Traits, host,
 };
 
 /// Exports the interfaces named, and no others: `export!(MyCloud: Plugin, Groups, Catalog, Machines);`
@@ -40,6 +40,9 @@ macro_rules! export {
     (@Notices $ty:ident) => {
         $crate::export!(@one $ty notices __export_cloudplug_provider_notices_0_1_2_cabi NOTICES);
     };
+    (@Grants $ty:ident) => {
+        $crate::export!(@one $ty grants __export_cloudplug_provider_grants_0_1_2_cabi GRANTS);
+    };
     (@one $ty:ident $module:ident $functions:ident $world:ident) => {
         $crate::export::$module::$functions!($ty with_types_in $crate::export::$module);
         #[unsafe(link_section = concat!("component-type:cloudplug-sdk:", stringify!($module)))]
@@ -54,6 +57,7 @@ pub const CATALOG: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/catalog"));
 pub const GROUP_ADMIN: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/group-admin"));
 pub const MACHINES: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/machines"));
 pub const NOTICES: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/notices"));
+pub const GRANTS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/grants"));
 
 /// A custom section must hold the bytes themselves, not a pointer to them.
 pub const fn copy<const N: usize>(bytes: &[u8]) -> [u8; N] {
@@ -151,5 +155,11 @@ impl<P: Machines> machines::Guest for Adapter<P> {
 impl<P: Notices> notices::Guest for Adapter<P> {
     fn list_notices() -> Outcome<Vec<Notice>> {
         logging_panics(P::list_notices)
+    }
+}
+
+impl<P: Grants> grants::Guest for Adapter<P> {
+    fn required_grants() -> Outcome<String> {
+        logging_panics(P::required_grants)
     }
 }

@@ -53,6 +53,11 @@ impl Failure {
         Self::new(FailureKind::Transient, code, message)
     }
 
+    /// Refuses a machine or group that does not carry [`host::owner`](crate::host::owner).
+    pub fn not_owned(what: impl AsRef<str>) -> Self {
+        Self::invalid("NotOwned", format!("{} was not made by this Provider", what.as_ref()))
+    }
+
     pub fn with_kind(self, kind: FailureKind) -> Self {
         Self { kind, ..self }
     }

@@ -119,6 +119,10 @@ impl Request {
         imports::send(&self.0?)
     }
 
+    pub(crate) fn method(self, method: &str) -> Self {
+        Self(self.0.map(|request| HttpRequest { method: method.into(), ..request }))
+    }
+
     pub(crate) fn build(self) -> Outcome<HttpRequest> {
         self.0
     }

@@ -9,6 +9,17 @@ pub const ZONE: &str = "topology.kubernetes.io/zone";
 pub const BETA_ZONE: &str = "failure-domain.beta.kubernetes.io/zone";
 pub const CAPACITY_TYPE: &str = "karpenter.sh/capacity-type";
 
+/// Whether the label's prefix is `domain`, or a subdomain of it.
+pub fn is_under(label: &str, domain: &str) -> bool {
+    let subdomain = label.split_once('/').and_then(|(prefix, _)| prefix.strip_suffix(domain));
+    subdomain.is_some_and(|it| it.is_empty() || it.ends_with('.'))
+}
+
+/// Whether Kubernetes keeps the label's prefix for itself. A kubelet that is given most such labels does not start.
+pub fn is_reserved(label: &str) -> bool {
+    is_under(label, "kubernetes.io") || is_under(label, "k8s.io")
+}
+
 pub mod capacity_type {
     pub const ON_DEMAND: &str = "on-demand";
     pub const SPOT: &str = "spot";

@@ -1,11 +1,14 @@
 //! Write a cloudplug provider in Rust.
 //!
-//! Implement [`Plugin`] and whichever of [`Groups`], [`Catalog`], [`GroupAdmin`], [`Machines`] and [`Notices`]
-//! the cloud allows, then name them:
+//! Implement [`Plugin`] and whichever of [`Groups`], [`Catalog`], [`GroupAdmin`], [`Machines`], [`Notices`]
+//! and [`Grants`] the cloud allows, then name them:
 //!
 //! ```ignore
 //! cloudplug_sdk::export!(MyCloud: Plugin, Groups, Catalog);
 //! ```
+//!
+//! [`rest::Api`] calls a JSON API and classifies its errors, [`http`] calls any other, and [`info!`] makes the
+//! config's schema from its type. [`prelude`] has the usual names.
 //!
 //! `wit/provider.wit` says what each function must do. Built for anything but Wasm, the same code runs against
 //! `fake::FakeHost`, so `cargo test` needs no sandbox.
@@ -20,10 +23,15 @@ mod failure;
 pub mod fake;
 pub mod host;
 pub mod http;
+mod info;
+pub mod json;
 pub mod labels;
+pub mod marks;
 pub mod memo;
 pub mod paging;
+pub mod prelude;
 mod records;
+pub mod rest;
 pub mod selection;
 mod shape;
 #[cfg(test)]
@@ -41,8 +49,9 @@ pub use bindings::exports::cloudplug::provider::groups::Group;
 pub use bindings::exports::cloudplug::provider::machines::{Launch, OwnedMachine};
 pub use bindings::exports::cloudplug::provider::notices::{Notice, NoticeKind};
 pub use bindings::exports::cloudplug::provider::plugin::{Info, Traits};
+pub use info::schema_of;
 pub use records::{EarlierCreate, Lookup, fingerprint, matches_wildcard, nullable, short_hash, spec_of};
-pub use traits::{Catalog, GroupAdmin, Groups, Machines, Notices, Plugin};
+pub use traits::{Catalog, Grants, GroupAdmin, Groups, Machines, Notices, Plugin};
 
 #[cfg(target_arch = "wasm32")]
 use bindings::imports;

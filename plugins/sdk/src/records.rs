@@ -1,12 +1,15 @@
 //! Plain starting values for the interface's records: `Group { busy: true, ..Group::new(name, id, 3) }`.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+
 use crate::http::{HttpRequest, Request};
-use crate::labels::capacity_type;
+use crate::labels::{self, capacity_type};
 use crate::{
-    Failure, Group, Launch, Machine, MachineState, Notice, NoticeKind, Offering, Outcome, OwnedMachine,
-    Placement, Traits,
+    Failure, Group, GroupSpec, Launch, Machine, MachineState, Notice, NoticeKind, Offering, Outcome,
+    OwnedMachine, Placement, Taint, Traits,
 };
 
 impl Group {
@@ -45,6 +48,36 @@ impl Group {
         }
         let message = format!("the target of {} is now {actual}, not {}", self.name, self.target_size);
         Err(Failure::conflict("TargetChanged", message))
+    }
+
+    /// A conflict unless the `machines` that stay, just counted, fit into `size`. Most clouds meet a lower size
+    /// by choosing victims themselves, whose Nodes nobody has drained.
+    pub fn expect_empty_slots(&self, machines: usize, size: u32) -> Outcome<()> {
+        if machines <= size as usize {
+            return Ok(());
+        }
+        let message =
+            format!("{} has {machines} machines, so it shrinks to {size} only by naming some", self.name);
+        Err(Failure::conflict("NoEmptySlots", message))
+    }
+}
+
+impl GroupSpec {
+    /// For clouds where a single machine is a group of one. It has no startup taints, which such a cloud would
+    /// put back on the Node.
+    pub fn of_one(name: impl Into<String>, launch: &Launch) -> Self {
+        Self {
+            key: launch.key.clone(),
+            name: name.into(),
+            placement: launch.placement.clone(),
+            min_size: 1,
+            max_size: 1,
+            size: 1,
+            labels: launch.labels.clone(),
+            taints: launch.taints.clone(),
+            parameters: launch.parameters.clone(),
+            extra: Vec::new(),
+        }
     }
 }
 
@@ -98,6 +131,29 @@ impl Launch {
         Some(Machine::new(id, None, MachineState::Creating))
     }
 
+    /// The machine that has this launch's key, or else [the one made earlier](Self::made_earlier).
+    /// Buy only if there is none.
+    pub fn find_in(&self, listed: Vec<OwnedMachine>) -> Option<Machine> {
+        let found = listed.into_iter().find(|owned| owned.key.as_ref() == Some(&self.key));
+        found.map(|owned| owned.machine).or_else(|| self.made_earlier())
+    }
+
+    pub fn label_map(&self) -> BTreeMap<&str, &str> {
+        self.labels.iter().map(|(key, value)| (key.as_str(), value.as_str())).collect()
+    }
+
+    /// The taints and then the startup taints. A Node has one for each key and effect.
+    pub fn all_taints(&self) -> Vec<&Taint> {
+        let mut seen = BTreeSet::new();
+        let taints = self.taints.iter().chain(&self.startup_taints);
+        taints.filter(|taint| seen.insert((&taint.key, taint.effect.as_str()))).collect()
+    }
+
+    /// Never log it: it may hold a join token.
+    pub fn user_data_base64(&self) -> Option<String> {
+        self.user_data.as_ref().map(|data| BASE64_STANDARD.encode(data))
+    }
+
     /// For tests. It asks for nothing but the placement.
     pub fn new(key: &str, name: &str, placement: Placement) -> Self {
         Self {
@@ -131,6 +187,15 @@ impl Placement {
     pub fn spot(instance_type: impl Into<String>, zone: Option<String>) -> Self {
         Self { instance_type: instance_type.into(), zone, capacity_type: capacity_type::SPOT.into() }
     }
+
+    /// For clouds that sell nothing else.
+    pub fn expect_on_demand(&self) -> Outcome<()> {
+        if self.capacity_type == capacity_type::ON_DEMAND {
+            return Ok(());
+        }
+        let message = format!("this cloud sells only on-demand machines, not {}", self.capacity_type);
+        Err(Failure::invalid("OnDemandOnly", message))
+    }
 }
 
 impl Offering {
@@ -144,6 +209,15 @@ impl Offering {
             available: true,
             provision_timeout_ms: None,
             extra: Vec::new(),
+        }
+    }
+
+    /// Available on demand, in a zone whose label is its name.
+    pub fn in_zone(instance_type: &str, zone: &str, hourly_price: Option<f64>) -> Self {
+        Self {
+            labels: vec![(labels::ZONE.into(), zone.into())],
+            hourly_price,
+            ..Self::new(Placement::on_demand(instance_type, Some(zone.into())))
         }
     }
 }

@@ -2,6 +2,8 @@
 
 use std::fmt::Display;
 
+use serde::ser::{Serialize, SerializeStruct, Serializer};
+
 use crate::labels::{self, resource};
 use crate::{Lookup, NodeShape, Pairs, Taint, TaintEffect};
 
@@ -39,6 +41,11 @@ impl NodeShape {
     pub fn capacity(mut self, resource: &str, quantity: impl Display) -> Self {
         set(&mut self.capacity, resource, quantity.to_string());
         self
+    }
+
+    /// A Node without GPUs does not list the resource.
+    pub fn nvidia_gpus(self, count: u32) -> Self {
+        if count > 0 { self.capacity(resource::NVIDIA_GPU, count) } else { self }
     }
 
     /// What pods cannot use of the capacity.
@@ -88,6 +95,17 @@ fn set(pairs: &mut Pairs, key: &str, value: String) {
     match pairs.iter_mut().find(|(name, _)| name == key) {
         Some((_, old)) => *old = value,
         None => pairs.push((key.into(), value)),
+    }
+}
+
+/// As Kubernetes writes it.
+impl Serialize for Taint {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut taint = serializer.serialize_struct("Taint", 3)?;
+        taint.serialize_field("key", &self.key)?;
+        taint.serialize_field("value", &self.value)?;
+        taint.serialize_field("effect", self.effect.as_str())?;
+        taint.end()
     }
 }
 

@@ -5,7 +5,12 @@ use serde_json::{Value, json};
 
 use crate::fake::FakeHost;
 use crate::http::{self, Request, Response};
-use crate::{Failure, FailureKind, Lookup, NodeShape, TaintEffect, host, memo, paging};
+use crate::json::Fields;
+use crate::rest::Api;
+use crate::{
+    EarlierCreate, Failure, FailureKind, Launch, Lookup, NodeShape, Placement, Taint, TaintEffect, host,
+    labels, memo, paging,
+};
 
 const API: &str = "http://127.0.0.1:1/v1/";
 
@@ -166,4 +171,90 @@ fn times_are_read_in_any_zone_and_refused_if_malformed() {
     ] {
         assert_eq!(parse_rfc3339(text), None, "{text}");
     }
+}
+
+fn api() -> Api {
+    let classify = |it: Failure| if it.code == "gone" { it.with_kind(FailureKind::NotFound) } else { it };
+    Api::new(API).errors("/error/code", "/error/message", classify).request_id_header("x-trace")
+}
+
+#[test]
+fn only_an_error_in_the_clouds_format_is_classified() {
+    use FailureKind::{Conflict, Invalid, NotFound, Throttled, Transient};
+    let host = FakeHost::new(json!({}));
+    let coded = |status, code: Value| Response::of(status, json!({"error": {"code": code}}));
+    for (response, kind, code) in [
+        (coded(404, json!("gone")), NotFound, "gone"),
+        (coded(404, json!("route")), Invalid, "route"),
+        (coded(409, json!(17)), Conflict, "17"),
+        (coded(500, json!("oops")), Transient, "oops"),
+        (coded(400, Value::Null), Transient, "Http400"),
+        (Response::text(404, "<html>"), Transient, "Http404"),
+        (Response::text(429, ""), Throttled, "Http429"),
+    ] {
+        host.on("POST", "/v1/a", response.with_header("retry-after", "2").with_header("x-trace", "r1"));
+        let failure = api().post(["a"], &json!({})).unwrap_err();
+        assert_eq!((failure.kind, &*failure.code), (kind, code));
+        assert_eq!((failure.retry_after_ms, failure.request_id.as_deref()), (Some(2000), Some("r1")));
+    }
+}
+
+#[test]
+fn an_apis_pages_are_all_read_or_fail() {
+    let host = FakeHost::new(json!({}));
+    let list = |last: Response| {
+        let first = Response::of(200, json!({"items": [1], "meta": {"next": "a&b"}}));
+        host.on_each("GET", "/v1/things", [Ok(first), Ok(last)]);
+        api().query("limit", 1).pages(["things"], "items", "/meta/next", "after").map_err(|it| it.code)
+    };
+    assert_eq!(list(Response::of(200, json!({"items": [2]}))), Ok(vec![json!(1), json!(2)]));
+    assert_eq!(host.requests()[1].url, format!("{API}things?limit=1&after=a%26b"));
+    for body in ["", "{}", r#"{"items": null}"#, r#"{"items": [], "meta": {"next": 3}}"#] {
+        assert_eq!(list(Response::text(200, body)), Err("BadResponse".into()), "{body}");
+    }
+}
+
+#[test]
+fn a_field_that_cannot_be_read_is_named_and_not_quoted() {
+    let answer = json!({"size": "secret"});
+    let failure = answer.number("size").unwrap_err();
+    assert_eq!(failure.kind, FailureKind::Transient);
+    assert!(failure.message.contains("size") && !failure.message.contains("secret"), "{failure:?}");
+    assert_eq!(answer.field("zone"), Ok(None::<String>));
+    assert!(answer.text("zone").is_err() && json!([]).list("size").is_err());
+}
+
+#[test]
+fn a_schema_is_that_of_the_type_that_reads_the_config() {
+    #[derive(serde::Deserialize, schemars::JsonSchema)]
+    #[serde(rename_all = "camelCase", deny_unknown_fields)]
+    struct Config {
+        /// Where to buy
+        home_zone: String,
+    }
+    let info = crate::info!(Config, "").with_class::<Config>();
+    let properties = json!({"homeZone": {"type": "string", "description": "Where to buy"}});
+    assert_eq!(
+        serde_json::from_str::<Value>(&info.config_schema).unwrap(),
+        json!({"type": "object", "properties": properties, "required": ["homeZone"], "additionalProperties": false})
+    );
+    assert_eq!(info.class_schema, Some(info.config_schema));
+    FakeHost::new(json!({"homeZone": "north"}));
+    assert_eq!(host::config::<Config>().unwrap().home_zone, "north");
+}
+
+#[test]
+fn a_launch_has_each_taint_once_and_finds_what_it_made_though_unlisted() {
+    let taint = |value: &str| Taint { key: "a".into(), value: value.into(), effect: TaintEffect::NoExecute };
+    let mut launch = Launch::new("k1", "web", Placement::on_demand("small", None));
+    (launch.taints, launch.startup_taints) = (vec![taint("first")], vec![taint("second")]);
+    assert_eq!(json!(launch.all_taints()), json!([{"key": "a", "value": "first", "effect": "NoExecute"}]));
+    assert_eq!(launch.find_in(Vec::new()), None);
+    assert_eq!(launch.after(EarlierCreate::Made("m1")).find_in(Vec::new()).unwrap().id, "m1");
+}
+
+#[test]
+fn a_label_is_reserved_by_its_whole_domain() {
+    let names = ["kubernetes.io/os", "node.k8s.io/a", "notk8s.io/a", "kubernetes.io", "a/k8s.io"];
+    assert_eq!(names.map(labels::is_reserved), [true, true, false, false, false]);
 }

@@ -61,3 +61,9 @@ pub trait Notices: Plugin {
     /// Only what takes a machine down, and has not ended. It may be called every ten seconds.
     fn list_notices() -> Outcome<Vec<Notice>>;
 }
+
+/// What an operator must allow. The CLI writes it into a new Provider, and the host reports what is missing.
+pub trait Grants: Plugin {
+    /// The `egress` and `cluster` of a Provider's spec, in YAML or JSON. It runs with the config and no grants.
+    fn required_grants() -> Outcome<String>;
+}

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use cloudplug_sdk::labels::capacity_type;
+use cloudplug_sdk::marks::OWNER_TAG;
 use cloudplug_sdk::{
     Failure, FailureKind, Launch, Machine, MachineState, Outcome, OwnedMachine, Placement, host,
 };
@@ -15,7 +16,6 @@ use crate::tags::Tag;
 use crate::tke::Network;
 use crate::zones::Zones;
 
-pub const OWNER_TAG: &str = "cloudplug-owner";
 /// The key is in the name, because a tag may have only 1000 values in the whole account.
 const NAME_PREFIX: &str = "cloudplug_";
 const LONGEST_NAME: usize = 128;

@@ -6,6 +6,8 @@ use std::ops::RangeInclusive;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use cloudplug_sdk::labels::capacity_type;
+use cloudplug_sdk::labels::is_reserved;
+use cloudplug_sdk::marks::OWNER_TAG;
 use cloudplug_sdk::{Failure, Launch, Machine, MachineState, Outcome, host, short_hash};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -13,7 +15,7 @@ use serde_json::{Value, json};
 use crate::api::{Api, TKE, incomplete, nullable};
 use crate::catalog::{ON_DEMAND, SPOT};
 use crate::config::Parameters;
-use crate::instances::{self, OWNER_TAG};
+use crate::instances;
 use crate::shape::{DEFAULT_DISK_GIB, TKE_LABELS};
 use crate::tke::Network;
 use crate::zones::{self, Zones};
@@ -111,20 +113,11 @@ fn node(launch: &Launch) -> Value {
     let labels =
         launch.labels.iter().filter(|(key, _)| !is_reserved(key) && !TKE_LABELS.contains(&key.as_str()));
     let labels: Vec<_> = labels.map(|(key, value)| json!({"Name": key, "Value": value})).collect();
-    let mut seen = BTreeSet::new();
-    let taints: Vec<_> = (launch.taints.iter().chain(&launch.startup_taints))
-        .filter(|taint| seen.insert((&taint.key, taint.effect.as_str())))
+    let taints: Vec<_> = (launch.all_taints().iter())
         .map(|taint| json!({"Key": taint.key, "Value": taint.value, "Effect": taint.effect.as_str()}))
         .collect();
     let script = user_data(launch).map(|data| STANDARD.encode(data));
     without_nulls(json!({"Labels": labels, "Taints": taints, "UserScript": script}))
-}
-
-/// A kubelet that is given most such labels does not start.
-fn is_reserved(label: &str) -> bool {
-    let Some((prefix, _)) = label.split_once('/') else { return false };
-    let is_under = |domain| prefix.strip_suffix(domain).is_some_and(|it| it.is_empty() || it.ends_with('.'));
-    is_under("kubernetes.io") || is_under("k8s.io")
 }
 
 fn without_nulls(mut object: Value) -> Value {

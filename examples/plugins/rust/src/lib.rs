@@ -1,67 +1,42 @@
 //! A provider for Mini. Each trait is an interface of `wit/provider.wit`, which says what it must do.
 
-mod mini;
+use cloudplug_sdk::prelude::*;
 
-use std::collections::BTreeMap;
-
-use base64::prelude::{BASE64_STANDARD, Engine};
-use cloudplug_sdk::labels::{self, capacity_type, resource};
-use cloudplug_sdk::{
-    Catalog, Failure, Info, InstanceType, Launch, Machine, MachineState, Machines, NodeShape, Offering,
-    Outcome, OwnedMachine, Placement, Plugin, Progress, Traits, host,
-};
-use serde_json::{Value, json};
-
-const OWNER_TAG: &str = "cloudplug-owner";
-const KEY_TAG: &str = "cloudplug-key";
-const CONFIG_SCHEMA: &str = r#"{
-  "type": "object",
-  "properties": {"endpoint": {"type": "string", "description": "Mini's origin, without /v1"}},
-  "required": ["endpoint"],
-  "additionalProperties": false
-}"#;
-const EXAMPLE: &str = r#"config: {endpoint: "https://mini.example"}
-egress:
-  - url: https://mini.example/v1/
-    credential: {scheme: header, secret: mini-token, prefix: "Bearer "}
-"#;
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Config {
+    /// Mini's origin, without /v1
+    endpoint: String,
+}
 
 pub struct Mini;
 
-cloudplug_sdk::export!(Mini: Plugin, Catalog, Machines);
+export!(Mini: Plugin, Catalog, Machines);
 
 impl Plugin for Mini {
     fn describe() -> Info {
-        Info {
-            name: env!("CARGO_PKG_NAME").into(),
-            version: env!("CARGO_PKG_VERSION").into(),
-            config_schema: CONFIG_SCHEMA.into(),
-            class_schema: None,
-            example: EXAMPLE.into(),
-        }
+        info!(Config, include_str!("../example.yaml"))
     }
 
     fn probe() -> Outcome<Traits> {
-        mini::types()?;
+        api()?.get(["types"])?.list("types")?;
         Ok(Traits { currency: Some("EUR".into()), settle_ms: 10_000, ..Traits::default() })
     }
 }
 
 impl Catalog for Mini {
     fn list_instance_types(_parameters: &str) -> Outcome<Vec<InstanceType>> {
-        let instance_type = |kind: mini::Type| InstanceType { shape: shape(&kind), name: kind.name };
-        Ok(mini::types()?.into_iter().map(instance_type).collect())
+        api()?.get(["types"])?.list("types")?.iter().map(instance_type).collect()
     }
 
     fn list_offerings(_parameters: &str) -> Outcome<Vec<Offering>> {
         let mut offerings = Vec::new();
-        for kind in mini::types()? {
-            offerings.extend(kind.zones.into_iter().map(|zone| Offering {
-                labels: vec![(labels::ZONE.into(), zone.name.clone())],
-                hourly_price: Some(zone.hourly_price),
-                available: zone.in_stock,
-                ..Offering::new(Placement::on_demand(&kind.name, Some(zone.name)))
-            }));
+        for kind in api()?.get(["types"])?.list("types")? {
+            let name = kind.text("name")?;
+            for zone in kind.list("zones")? {
+                let offering = Offering::in_zone(name, zone.text("name")?, zone.field("hourlyPrice")?);
+                offerings.push(Offering { available: zone.field("inStock")?, ..offering });
+            }
         }
         Ok(offerings)
     }
@@ -69,81 +44,76 @@ impl Catalog for Mini {
 
 impl Machines for Mini {
     fn create_machine(launch: &Launch) -> Outcome<(Machine, Progress)> {
-        if launch.placement.capacity_type != capacity_type::ON_DEMAND {
-            return Err(Failure::invalid("OnDemandOnly", "Mini sells only on-demand servers"));
+        launch.placement.expect_on_demand()?;
+        if let Some(found) = launch.find_in(Self::list_machines()?) {
+            return Ok((found, Progress::Done));
         }
-        if let Some(found) =
-            Self::list_machines()?.into_iter().find(|it| it.key.as_ref() == Some(&launch.key))
-        {
-            return Ok((found.machine, Progress::Done));
-        }
+        let order = json!({
+            "name": launch.name, "type": launch.placement.instance_type, "zone": launch.placement.zone,
+            "tags": marks::of(launch), "diskGib": launch.disk_gib, "userData": launch.user_data_base64(),
+            "nodeLabels": launch.label_map(), "nodeTaints": launch.all_taints(),
+        });
         // A new server may not be listed yet. Then the token keeps Mini from making a second one.
-        let request =
-            mini::request("POST", &["servers"])?.header("idempotency-key", &launch.idempotency_token);
-        let server = mini::send(request.json(&order(launch)))?.json()?;
-        Ok((owned_machine(server).machine, Progress::Done))
+        let server = api()?.header("idempotency-key", &launch.idempotency_token).post(["servers"], &order)?;
+        Ok((machine(&server)?, Progress::Done))
     }
 
     fn get_machine(id: &str) -> Outcome<OwnedMachine> {
-        let server: mini::Server = mini::send(mini::request("GET", &["servers", id])?)?.json()?;
-        if server.tags.get(OWNER_TAG) != Some(&host::owner()) {
-            return Err(Failure::invalid("NotOwned", format!("this Provider did not make {id}")));
-        }
-        Ok(owned_machine(server))
+        owned(&api()?.get(["servers", id])?)?.ok_or_else(|| Failure::not_owned(id))
     }
 
     fn list_machines() -> Outcome<Vec<OwnedMachine>> {
-        let owner = host::owner();
-        let ours = mini::servers()?.into_iter().filter(|server| server.tags.get(OWNER_TAG) == Some(&owner));
-        Ok(ours.map(owned_machine).collect())
+        let servers = api()?.query("limit", 1000).pages(["servers"], "servers", "next", "cursor")?;
+        servers.iter().filter_map(|server| owned(server).transpose()).collect()
     }
 
     fn delete_machine(id: &str) -> Outcome<Progress> {
         Self::get_machine(id)?; // It refuses a server that is someone else's.
-        mini::send(mini::request("DELETE", &["servers", id])?)?;
-        Ok(Progress::Done)
+        api()?.delete(["servers", id]).map(|_| Progress::Done)
     }
 }
 
-fn shape(kind: &mini::Type) -> NodeShape {
-    let shape = NodeShape::new(kind.cpus, format!("{}Mi", kind.memory_mib), 110)
-        .capacity(resource::EPHEMERAL_STORAGE, format!("{}Gi", kind.disk_gib))
+fn instance_type(kind: &Value) -> Outcome<InstanceType> {
+    let shape = NodeShape::new(kind.number("cpus")?, format!("{}Mi", kind.number("memoryMib")?), 110)
+        .capacity(resource::EPHEMERAL_STORAGE, format!("{}Gi", kind.number("diskGib")?))
+        .nvidia_gpus(kind.field("gpus")?)
         .reserve(resource::CPU, "100m")
         .reserve(resource::MEMORY, "512Mi")
-        .labels([(labels::OS, "linux"), (labels::ARCH, "amd64"), (labels::INSTANCE_TYPE, &kind.name)]);
-    if kind.gpus > 0 { shape.capacity(resource::NVIDIA_GPU, kind.gpus) } else { shape }
+        .labels([(labels::OS, "linux"), (labels::ARCH, "amd64")])
+        .label(labels::INSTANCE_TYPE, kind.text("name")?);
+    Ok(InstanceType { name: kind.field("name")?, shape })
 }
 
-/// Never log this: the user data may hold a join token.
-fn order(launch: &Launch) -> Value {
-    let taints = launch.taints.iter().chain(&launch.startup_taints);
-    let taints = taints.map(|it| json!({"key": it.key, "value": it.value, "effect": it.effect.as_str()}));
-    let mut order = json!({
-        "name": launch.name,
-        "type": launch.placement.instance_type,
-        "zone": launch.placement.zone.as_deref().unwrap_or_default(),
-        "tags": {OWNER_TAG: host::owner(), KEY_TAG: launch.key},
-        "nodeLabels": BTreeMap::from_iter(launch.labels.clone()),
-        "nodeTaints": taints.collect::<Value>(),
-    });
-    if let Some(size) = launch.disk_gib {
-        order["diskGib"] = size.into();
-    }
-    if let Some(data) = &launch.user_data {
-        order["userData"] = BASE64_STANDARD.encode(data).into();
-    }
-    order
+fn owned(server: &Value) -> Outcome<Option<OwnedMachine>> {
+    let placement = Placement::on_demand(server.text("type")?, server.field("zone")?);
+    Ok(marks::if_ours(server.field("tags")?, machine(server)?, placement))
 }
 
-fn owned_machine(mut server: mini::Server) -> OwnedMachine {
-    let state = match (server.status.as_str(), server.fault) {
-        ("active", _) => MachineState::Running,
-        ("deleting", _) => MachineState::Deleting,
-        ("error", Some(fault)) => MachineState::Failed(fault.classify(None)),
-        ("error", None) => MachineState::Failed(Failure::transient("error", "Mini gives no reason")),
+fn machine(server: &Value) -> Outcome<Machine> {
+    let state = match server.text("status")? {
+        "active" => MachineState::Running,
+        "deleting" => MachineState::Deleting,
+        "error" => MachineState::Failed(classify(server.failure("/fault/code", "/fault/message"))),
         _ => MachineState::Creating,
     };
-    let machine = Machine::new(&server.id, Some(format!("mini://{}", server.id)), state);
-    let placement = Placement::on_demand(server.r#type, Some(server.zone));
-    OwnedMachine::new(machine, server.tags.remove(KEY_TAG), placement)
+    Ok(Machine::new(server.text("id")?, Some(format!("mini://{}", server.text("id")?)), state))
 }
+
+/// The host checks each request against the Provider's grants, and adds the token.
+fn api() -> Outcome<Api> {
+    let Config { endpoint } = host::config()?;
+    Ok(Api::new(&endpoint).path(["v1"]).errors("/error/code", "/error/message", classify))
+}
+
+/// Only where Mini's code says more than the HTTP status.
+fn classify(failure: Failure) -> Failure {
+    match failure.code.as_str() {
+        "no_such_server" => failure.with_kind(FailureKind::NotFound),
+        "out_of_stock" => failure.with_kind(FailureKind::InsufficientCapacity),
+        "quota_exceeded" => failure.with_kind(FailureKind::Quota).for_account(),
+        _ => failure,
+    }
+}
+
+#[cfg(test)]
+mod tests;

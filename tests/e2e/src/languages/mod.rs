@@ -7,3 +7,4 @@ mod js;
 mod projects;
 mod python;
 mod rig;
+mod rust;
