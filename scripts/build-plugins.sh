@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# build-plugins.sh PACKER DIRECTORY CRATE...: builds each crate for Wasm, and wraps it as a component.
+# build-plugins.sh PACKER DIRECTORY CRATE...: builds each crate for Wasm, shrinks it, and wraps it as a component.
 # The builder's paths are replaced, so that the same sources and compiler give the same file anywhere.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
@@ -24,7 +24,13 @@ prefixes+=("$(rustc --print sysroot)/lib/rustlib/src/rust=/rustc/$commit")
 flags=$(IFS=$'\x1f' && echo "${prefixes[*]/#/--remap-path-prefix=}")
 CARGO_ENCODED_RUSTFLAGS=$flags cargo build --locked --target "$target" --profile plugin "${packages[@]}"
 
+# What rustc turns on for this target. wasm-opt cannot tell from a stripped module.
+features=(bulk-memory multivalue mutable-globals nontrapping-float-to-int reference-types sign-ext)
 mkdir -p "$directory"
 for crate; do
-  "$packer" "${CARGO_TARGET_DIR:-target}/$target/plugin/${crate//-/_}.wasm" "$directory/${crate##*-}.wasm"
+  module=${CARGO_TARGET_DIR:-target}/$target/plugin/${crate//-/_}.wasm
+  if [[ ! $module.opt -nt $module ]]; then
+    wasm-opt -Os "${features[@]/#/--enable-}" "$module" --output "$module.opt"
+  fi
+  "$packer" "$module.opt" "$directory/${crate##*-}.wasm"
 done

@@ -1,5 +1,7 @@
 //! A plugin calls APIs in the style of Google and OpenStack, which quote its credentials back at it.
 
+use std::sync::Arc;
+
 use axum::http::{HeaderMap, StatusCode};
 use axum::routing::{get, post};
 use axum::{Json, Router};
@@ -45,7 +47,7 @@ fn serve() -> String {
 }
 
 /// What the plugin says after it has sent `request` from a read function, and searched its memory.
-fn spy(world: &World, request: &str, grant: &Value, needles: &[&str]) -> String {
+fn spy(world: &Arc<World>, request: &str, grant: &Value, needles: &[&str]) -> String {
     let needles = Vec::from_iter(needles.iter().map(|needle| hidden(needle)));
     let config =
         json!({"mode": "spy", "url": request, "keys": ["applicationCredentialSecret"], "needles": needles});
@@ -60,9 +62,9 @@ fn a_plugin_lists_a_google_group_by_post_and_sees_no_token() {
         "credential": {"scheme": "google", "machineRole": true, "tokenUrl": format!("{origin}/metadata/token")},
     });
     let call = |action| format!("POST {origin}{GROUPS}/workers/{action}");
-    assert_has(&spy(world, &call("listManagedInstances"), &grant, &[TOKEN]), &["Clean", "status 200"]);
-    assert_has(&spy(world, &call("listManagedInstances"), &grant, &["a-listed-machine"]), &["Found"]);
-    assert_has(&spy(world, &call("deleteInstances"), &grant, &[]), &["EgressDenied"]);
+    assert_has(&spy(&world, &call("listManagedInstances"), &grant, &[TOKEN]), &["Clean", "status 200"]);
+    assert_has(&spy(&world, &call("listManagedInstances"), &grant, &["a-listed-machine"]), &["Found"]);
+    assert_has(&spy(&world, &call("deleteInstances"), &grant, &[]), &["EgressDenied"]);
 }
 
 #[test]
@@ -77,6 +79,6 @@ fn a_plugin_calls_openstack_after_the_hosts_login_and_sees_no_credential() {
         "credential": {"scheme": "openstack", "secret": secret, "tokenUrl": format!("{origin}/identity")},
     });
     let call = format!("GET {origin}/compute/v2.1/servers/detail");
-    assert_has(&spy(world, &call, &grant, &[TOKEN, PASSWORD]), &["Clean", "status 200"]);
-    assert_has(&spy(world, &call, &grant, &["a-listed-machine"]), &["Found"]);
+    assert_has(&spy(&world, &call, &grant, &[TOKEN, PASSWORD]), &["Clean", "status 200"]);
+    assert_has(&spy(&world, &call, &grant, &["a-listed-machine"]), &["Found"]);
 }

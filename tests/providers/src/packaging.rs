@@ -25,9 +25,9 @@ fn no_plugin_holds_a_path_of_its_builder() {
 }
 
 #[test]
-fn each_plugin_fits_a_config_map_uncompressed() {
+fn each_plugin_fits_a_config_map_uncompressed_with_room_to_grow() {
     for name in PLUGINS {
         let size = fs::metadata(checkout().join(format!("target/plugins/{name}.wasm"))).unwrap().len();
-        assert!(size < 1 << 20, "{name} has {size} bytes");
+        assert!(size < 800 << 10, "{name} has {size} bytes");
     }
 }

@@ -11,12 +11,15 @@ use crate::harness::{Karpenter, NodePool, Provider, World, block_on, until_eq};
 
 fn serve(world: &Arc<World>, moto: &Moto) -> (Provider, NodeRegistrar) {
     world.cloudplug(&["plugin", "install", built().to_str().unwrap(), "--name=aws-plugin"]).unwrap();
-    world.apply_text(&moto.manifest().replace("  owner: dev\n", "  owner: dev\n  refreshInterval: 5s\n")).unwrap();
+    world
+        .apply_text(&moto.manifest().replace("  owner: dev\n", "  owner: dev\n  refreshInterval: 5s\n"))
+        .unwrap();
     let provider = Provider { world: world.clone(), name: "aws".into() };
     provider.until("Ready", "Ready");
     provider.until("Writable", "Writable");
     let tls = world.host.tls_dir().join("client");
-    let nodes = block_on(async { NodeRegistrar::start(&world.plane, "aws", world.host.grpc_port, Some(&tls)) });
+    let nodes =
+        block_on(async { NodeRegistrar::start(&world.plane, "aws", world.host.grpc_port, Some(&tls)) });
     (provider, nodes.unwrap())
 }
 

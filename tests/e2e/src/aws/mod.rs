@@ -40,6 +40,7 @@ fn built() -> &'static Path {
 #[test]
 fn soak_its_unit_tests_pass() {
     let mut go = Command::new("go");
-    let output = go.arg("test").current_dir(example()).env("AWS_EC2_METADATA_DISABLED", "true").output().unwrap();
+    let output =
+        go.arg("test").current_dir(example()).env("AWS_EC2_METADATA_DISABLED", "true").output().unwrap();
     assert!(output.status.success(), "{output:?}");
 }

@@ -34,7 +34,8 @@ fn it_passes_plugin_check() {
     let output = workbench(&moto, &moto.manifest(), "check", &["--write"]);
     let report = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
     assert!(output.status.success() && !report.contains("WRITES BLOCKED"), "{report}");
-    let rules = ["whole-listings", "failure-kinds", "no-retries", "ownership", "repeatable-writes", "refusals"];
+    let rules =
+        ["whole-listings", "failure-kinds", "no-retries", "ownership", "repeatable-writes", "refusals"];
     rules.iter().for_each(|rule| assert_has(&report, &[&format!("passed   {rule}")]));
     assert!(moto.writes().contains(&json!("RunInstances")) && moto.instances(None).is_empty());
 }
@@ -78,7 +79,10 @@ fn the_host_signs_and_no_key_reaches_the_plugins_memory() {
 
     // The search does find what is there: the echo, and a Secret that the Provider exposes.
     assert_eq!(spy(&manifest, &["[redacted-by-cloudplug]".into()])["code"], "Found");
-    let exposing = format!("  egress:\n    - {{url: '{}/x', credential: {{scheme: expose, secret: aws-keys}}}}\n", moto.origin);
+    let exposing = format!(
+        "  egress:\n    - {{url: '{}/x', credential: {{scheme: expose, secret: aws-keys}}}}\n",
+        moto.origin
+    );
     assert_eq!(spy(&manifest.replace("  egress:\n", &exposing), &keys[1..2])["code"], "Found");
 }
 
