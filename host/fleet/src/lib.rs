@@ -20,6 +20,7 @@ mod orders;
 mod ownership;
 mod provider;
 mod registry;
+mod spending;
 mod task;
 mod term;
 #[cfg(test)]
@@ -41,7 +42,7 @@ pub use drain::{
 };
 pub use environment::Environment;
 pub use fleet::Fleet;
-pub use group::{GroupView, Hold, Instance, InstanceState, NodeGroup, Refusal};
+pub use group::{DeclinedIncrease, GroupView, Hold, Instance, InstanceState, NodeGroup, Refusal};
 pub use machines::{
     ForeignNode, Intent, Interruptible, MachineClient, MachineManager, MachineOrder, MachineSpec,
     MachineStatus, NodeMatch, Obstacle, OfferingSelector, Owner, Phase, Removal, Timeouts, UnclaimedMachine,
@@ -51,4 +52,5 @@ pub use orders::{GroupOrder, GroupOrders, GroupRequest, OrderJournal, OrderState
 pub use ownership::{Conflict, ProviderIdentity};
 pub use provider::{Health, Provider};
 pub use registry::Change;
+pub use spending::BudgetState;
 pub use trial::{StoredGroup, StoredMachine, StoredMachines, Trial, TrialError};

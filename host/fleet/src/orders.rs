@@ -16,6 +16,7 @@ use tracing::{Instrument, info_span, warn};
 
 use crate::built::GroupApi;
 use crate::client::{AuditEntry, AuditKind, Polled, Poller};
+use crate::spending::{Order, Reservation};
 
 const INITIAL_BACKOFF: Duration = Duration::from_secs(2);
 const MAX_BACKOFF: Duration = Duration::from_secs(5 * 60);
@@ -157,6 +158,7 @@ impl GroupOrders {
             group: group.to_owned(),
             order,
             journal,
+            reservation: None,
         };
         let span = info_span!(parent: None, "order", provider = self.api.client.provider, group);
         let handle = AbortOnDropHandle::new(tokio::spawn(task.run(request).instrument(span)));
@@ -174,6 +176,7 @@ struct OrderTask {
     group: String,
     order: GroupOrder,
     journal: Arc<dyn OrderJournal>,
+    reservation: Option<Reservation>,
 }
 
 impl OrderTask {
@@ -198,13 +201,23 @@ impl OrderTask {
                 Polled::Unknown => self.conclude(Ok(Progress::Done)).await,
             }
         }
+        if let Some(reservation) = self.reservation.take().filter(|_| self.order.state == OrderState::Sent) {
+            // Listings may not show the group yet.
+            let lag = self.api.client.settle_time();
+            tokio::spawn(async move {
+                sleep(lag).await;
+                drop(reservation);
+            });
+        }
         // Until the controller's copy shows the outcome, it would start polling again.
         sleep(self.api.client.refresh_interval() / 30).await;
     }
 
-    async fn call(&self, request: &GroupRequest) -> Outcome<Progress> {
+    async fn call(&mut self, request: &GroupRequest) -> Outcome<Progress> {
         match request {
             GroupRequest::Create(spec) => {
+                let order = Order::Group { name: spec.name.clone() };
+                self.reservation = Some(self.api.spending.admit(order, &spec.placement, spec.size)?);
                 self.api.client.ordered_groups.lock().insert(spec.name.clone());
                 let entry =
                     AuditEntry { key: Some(&spec.key), placement: Some(&spec.placement), ..self.entry() };

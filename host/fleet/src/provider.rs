@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use cloudplug_model::{
-    Capabilities, Cloud, Failure, Group, GroupKey, Incident, Outcome, Placement, SlotJournal, Traits,
+    Capabilities, Cloud, Failure, Group, GroupKey, Incident, Outcome, Placement, SlotJournal, Traits, Usage,
 };
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::Notify;
@@ -21,6 +21,7 @@ use crate::group::{GroupView, NodeGroup, Observation, RememberedGroups};
 use crate::machines::MachineManager;
 use crate::orders::GroupOrders;
 use crate::registry::{Change, FleetRegistry};
+use crate::spending::{BudgetState, Spending};
 use crate::{notices, task};
 
 const INITIAL_BACKOFF: Duration = Duration::from_secs(1);
@@ -68,11 +69,14 @@ impl Provider {
         let (closed, refresh) = (CancellationToken::new(), Arc::new(Notify::new()));
         let client = Arc::new(CloudClient::new(name, registry.clone(), cloud, settings));
         let catalogs = Arc::new(Catalogs::new(client.clone(), closed.clone()));
-        let machine_manager = Arc::new(MachineManager::new(client.clone(), catalogs.clone(), closed.clone()));
+        let spending = Arc::new(Spending::new(client.clone(), catalogs.clone()));
+        let machine_manager =
+            Arc::new(MachineManager::new(client.clone(), catalogs.clone(), spending.clone(), closed.clone()));
         let api = Arc::new(GroupApi::new(
             client.clone(),
             catalogs.clone(),
             machine_manager.clone(),
+            spending,
             closed.clone(),
         ));
         let provider = Arc::new(Self {
@@ -127,6 +131,20 @@ impl Provider {
 
     pub fn is_paused(&self) -> bool {
         self.client.settings.read().paused
+    }
+
+    pub fn is_dry_run(&self) -> bool {
+        self.client.settings.read().dry_run
+    }
+
+    /// None until the groups and the machines have been read.
+    pub fn usage(&self) -> Option<Usage> {
+        self.api.spending.usage()
+    }
+
+    /// None without a budget, and until the usage is known.
+    pub fn budget_state(&self) -> Option<BudgetState> {
+        self.api.spending.state()
     }
 
     pub fn capabilities(&self) -> Capabilities {
@@ -232,6 +250,7 @@ impl Provider {
     pub async fn configure(&self, settings: ProviderSettings) {
         if std::mem::replace(&mut *self.client.settings.write(), settings.clone()) != settings {
             self.registry.notify_change(Change::Provider(self.name.clone()));
+            self.api.spending.review();
             self.client.changed.notify_one();
             for group in self.groups() {
                 group.recompute().await;
@@ -267,6 +286,8 @@ impl Provider {
             let listing = self.list(revision).await;
             if let Ok(groups) = &listing {
                 self.registry.ownership.write().observe_groups(&self.name, asked, groups);
+                self.api.spending.observe_listing(groups.iter().filter(|group| !GroupApi::is_built(group)));
+                self.api.spending.review();
             }
             self.distribute(&listing, revision, stamp);
             if listing.is_ok() {
@@ -357,6 +378,8 @@ impl Provider {
             let groups = self.groups();
             let first_reads = futures::future::join_all(groups.iter().map(|group| group.first_attempt()));
             let _ = timeout(FIRST_READ_TIMEOUT, first_reads).await;
+            self.api.spending.set_groups_read();
+            self.client.changed.notify_one();
         }
         let answered = if failure.is_none() { Some(revision) } else { before.answered };
         let health = Health { read: answered.is_some(), failure, answered };

@@ -91,6 +91,10 @@ impl Failure {
     pub const CREDENTIAL_MISSING: &str = "CredentialMissing";
     /// The code of a write that was not sent because the Provider is paused.
     pub const PAUSED: &str = "Paused";
+    /// The code of a write that was not sent because the Provider is in a dry run.
+    pub const DRY_RUN: &str = "DryRun";
+    /// The code of a purchase that the Provider's budget has no room for.
+    pub const BUDGET_EXCEEDED: &str = "BudgetExceeded";
 
     pub fn new(kind: FailureKind, code: &str, message: impl AsRef<str>) -> Self {
         Self {

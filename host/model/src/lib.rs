@@ -3,6 +3,7 @@
 //! The traits are the seams between the crates: [`Cloud`] is a plugin, [`Journal`] is durable
 //! intent, and [`Http`] and [`Cluster`] are the two ways in which a plugin reaches the world.
 
+mod budget;
 mod catalog;
 mod cause;
 mod cloud;
@@ -26,6 +27,7 @@ pub mod text;
 pub mod trace;
 mod user_data;
 
+pub use budget::{ProviderBudget, Usage};
 pub use catalog::{ExchangeRate, InstanceType, Offering, Placement};
 pub use cause::{Cause, Requester};
 pub use cloud::{Capabilities, Cloud, Info, Operation, Progress, Traits};

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use crate::{Pairs, Quantity};
+use crate::{Pairs, Quantity, names};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct NodeShape {
@@ -16,6 +16,11 @@ pub struct NodeShape {
 }
 
 impl NodeShape {
+    pub fn gpus(&self) -> u64 {
+        let gpus = self.capacity.iter().filter(|(resource, _)| names::is_gpu(resource));
+        gpus.map(|(_, count)| count.units()).fold(0, u64::saturating_add)
+    }
+
     pub fn allocatable(&self) -> impl Iterator<Item = (&String, Quantity)> {
         self.capacity.iter().map(|(resource, capacity)| {
             (resource, capacity.saturating_sub(self.reserved.get(resource).copied().unwrap_or_default()))

@@ -28,6 +28,13 @@ pub fn is_invisible(character: char) -> bool {
         || matches!(character, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
+/// An hourly price as the end of a sentence, such as `at 0.42 USD an hour`.
+pub fn price(hourly: Option<f64>, currency: Option<&str>) -> String {
+    let Some(hourly) = hourly else { return "at an unknown price".into() };
+    let currency = currency.map(|currency| format!(" {currency}")).unwrap_or_default();
+    format!("at {}{currency} an hour", (hourly * 1e4).round() / 1e4)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -9,7 +9,7 @@ use cloudplug_model::Failure;
 
 use crate::group::placeholder_id;
 use crate::group::startup::Starting;
-use crate::group::{GroupView, InstanceState};
+use crate::group::{GroupView, Hold, InstanceState};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ListedInstance<'a> {
@@ -29,6 +29,10 @@ impl GroupView {
     pub fn autoscaling_bounds(&self) -> (u32, u32) {
         let size = self.autoscaling_size();
         match self.hold {
+            // It may ask for more, which is recorded and refused.
+            Some(Hold::DryRun { replicas: None }) if self.stale.is_none() => {
+                (size, self.max_size.unwrap_or(size).max(size))
+            }
             Some(_) => (size, size),
             None if self.cloud_is_down => (self.min_size.min(size), size),
             None => (self.min_size, self.max_size.unwrap_or(size.max(self.min_size))),

@@ -88,6 +88,7 @@ impl Fleet {
             template: template.map(Arc::new).ok_or_else(|| unread.clone()),
             group: Group::default(),
             hold: Some(Hold::Unreadable(unread.clone())),
+            declined_increase: None,
             surplus: 0,
             removal: Default::default(),
             is_attached: false,

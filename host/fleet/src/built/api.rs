@@ -16,6 +16,7 @@ use super::template::MachineTemplate;
 use crate::catalog::Catalogs;
 use crate::client::{AuditEntry, CloudClient};
 use crate::machines::MachineManager;
+use crate::spending::Spending;
 use crate::task;
 
 const ID_PREFIX: &str = "cloudplug://built/";
@@ -24,6 +25,7 @@ pub(crate) struct GroupApi {
     pub client: Arc<CloudClient>,
     catalogs: Arc<Catalogs>,
     manager: Arc<MachineManager>,
+    pub spending: Arc<Spending>,
     /// By name.
     built: RwLock<BTreeMap<String, Arc<BuiltGroup>>>,
     closed: CancellationToken,
@@ -34,9 +36,10 @@ impl GroupApi {
         client: Arc<CloudClient>,
         catalogs: Arc<Catalogs>,
         manager: Arc<MachineManager>,
+        spending: Arc<Spending>,
         closed: CancellationToken,
     ) -> Self {
-        Self { client, catalogs, manager, built: RwLock::default(), closed }
+        Self { client, catalogs, manager, spending, built: RwLock::default(), closed }
     }
 
     pub fn is_built(group: &Group) -> bool {

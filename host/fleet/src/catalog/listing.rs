@@ -5,6 +5,7 @@ use std::sync::Arc;
 use cloudplug_model::{Failure, FailureKind, InstanceType, NodeShape, Offering, Placement, names};
 
 use super::ranking::{Candidate, Size};
+use crate::client::headroom::Footprint;
 use crate::client::shortages::{Reason, Reasons};
 
 /// An immutable snapshot of a catalog. A new one is made only when types, offerings or shortages change.
@@ -22,7 +23,7 @@ pub struct Listing {
 pub struct CatalogItem<'a> {
     pub instance_type: &'a InstanceType,
     pub offering: &'a Offering,
-    /// The cloud's code, if it has lately failed to deliver this.
+    /// The cloud's code if it has lately failed to deliver this, or ours if the budget has no room for it.
     pub shortage: Option<&'a str>,
 }
 
@@ -100,10 +101,19 @@ pub enum NoOffering {
     Unavailable { placement: Placement, reason: String },
 }
 
+impl NoOffering {
+    pub fn is_over_budget(&self) -> bool {
+        matches!(self, Self::Unavailable { reason, .. } if reason == Failure::BUDGET_EXCEEDED)
+    }
+}
+
 impl From<NoOffering> for Failure {
     fn from(why: NoOffering) -> Self {
         match why {
             NoOffering::Unmet(_) => Self::new(FailureKind::Invalid, "NoOffering", why.to_string()),
+            _ if why.is_over_budget() => {
+                Self::new(FailureKind::Quota, Failure::BUDGET_EXCEEDED, why.to_string())
+            }
             _ => Self::new(FailureKind::InsufficientCapacity, "Unavailable", why.to_string()),
         }
     }
@@ -139,19 +149,23 @@ impl Listing {
         &self.types
     }
 
+    pub(super) fn shape_of(&self, instance_type: &str) -> Option<&NodeShape> {
+        let index = self.types.binary_search_by(|candidate| (*candidate.name).cmp(instance_type)).ok()?;
+        Some(&self.types[index].shape)
+    }
+
     /// Every offering, available or not, ordered by placement.
     pub fn items(&self) -> impl Iterator<Item = CatalogItem<'_>> {
         self.joined.iter().map(|&(offering, instance_type)| {
-            let offering = &self.offerings[offering];
-            let shortage = self
-                .shortages
-                .iter()
-                .find(|(short, reason)| self.reaches(short, reason, &offering.placement));
-            CatalogItem {
-                instance_type: &self.types[instance_type],
-                offering,
-                shortage: shortage.map(|(_, reason)| &*reason.code),
-            }
+            let (offering, instance_type) = (&self.offerings[offering], &self.types[instance_type]);
+            let Reasons { placements, headroom } = &*self.shortages;
+            let reason = placements.iter().find(|(short, why)| self.reaches(short, why, &offering.placement));
+            let is_over_budget = headroom.is_some_and(|left| {
+                !left.fits(&Footprint::new(Some(&instance_type.shape), offering.hourly_price))
+            });
+            let shortage = reason.map(|(_, reason)| &*reason.code);
+            let shortage = shortage.or(is_over_budget.then_some(Failure::BUDGET_EXCEEDED));
+            CatalogItem { instance_type, offering, shortage }
         })
     }
 

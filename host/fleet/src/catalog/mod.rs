@@ -149,15 +149,9 @@ impl CatalogPart for InstanceType {
 }
 
 fn add_size_labels(shape: &mut NodeShape) {
-    let total = |is_counted: fn(&str) -> bool| {
-        let amounts = shape.capacity.iter().filter(|(name, _)| is_counted(name));
-        amounts.map(|(_, amount)| amount.units()).fold(0, u64::saturating_add)
-    };
-    let sizes = [
-        (names::CPUS, total(|name| name == "cpu")),
-        (names::GPUS, total(names::is_gpu)),
-        (names::MEMORY, total(|name| name == "memory") >> 20),
-    ];
+    let units = |resource: &str| shape.capacity.get(resource).map_or(0, |amount| amount.units());
+    let sizes =
+        [(names::CPUS, units("cpu")), (names::GPUS, shape.gpus()), (names::MEMORY, units("memory") >> 20)];
     shape.labels.extend(sizes.map(|(key, size)| (key.to_owned(), size.to_string())));
 }
 

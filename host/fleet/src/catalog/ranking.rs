@@ -15,12 +15,7 @@ pub struct Size {
 impl Size {
     pub fn of(shape: &NodeShape) -> Self {
         let amount = |resource: &str| shape.capacity.get(resource).copied().unwrap_or_default();
-        let gpus = shape.capacity.iter().filter(|(resource, _)| resource.ends_with("/gpu"));
-        Self {
-            gpus: gpus.map(|(_, count)| count.units()).fold(0, u64::saturating_add),
-            cpu: amount("cpu"),
-            memory: amount("memory"),
-        }
+        Self { gpus: shape.gpus(), cpu: amount("cpu"), memory: amount("memory") }
     }
 
     /// So much smaller that it very likely costs less.

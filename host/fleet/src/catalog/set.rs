@@ -9,6 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Catalog, Listing, NO_PARAMETERS};
 use crate::client::CloudClient;
+use crate::client::headroom::Footprint;
 
 pub(crate) struct Catalogs {
     client: Arc<CloudClient>,
@@ -56,6 +57,23 @@ impl Catalogs {
             .values()
             .rev()
             .find_map(|catalog| catalog.listing()?.hourly_price(placement))
+    }
+
+    /// What one machine of this placement takes of a budget.
+    pub fn footprint(&self, placement: &Placement) -> Footprint {
+        let of_type = |catalog: &Arc<Catalog>| {
+            Some(Footprint::new(Some(catalog.listing()?.shape_of(&placement.instance_type)?), None))
+        };
+        let size = self.by_parameters.read().values().rev().find_map(of_type);
+        let price = Footprint::new(None, self.hourly_price(placement));
+        size.map_or(price, |size| size.or(price))
+    }
+
+    /// Whether the first read of a catalog is still under way.
+    pub fn is_loading(&self) -> bool {
+        let catalogs = self.by_parameters.read();
+        let is_loading = |catalog: &Arc<Catalog>| catalog.listing().is_none() && catalog.failure().is_none();
+        self.client.capabilities().catalog && (catalogs.is_empty() || catalogs.values().any(is_loading))
     }
 
     pub fn refresh_now(&self) {

@@ -1,6 +1,7 @@
 //! One Provider's client for its cloud, shared by all its groups and machines.
 
 mod audit;
+pub(crate) mod headroom;
 mod interruptions;
 mod poll;
 pub(crate) mod shortages;
@@ -12,7 +13,7 @@ use std::time::{Duration, SystemTime};
 
 use cloudplug_model::{
     Capabilities, Cloud, ExchangeRate, Failure, FailureKind, Group, Incident, Outcome, Placement, Progress,
-    Traits,
+    ProviderBudget, Traits,
 };
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::{Notify, Semaphore};
@@ -37,6 +38,9 @@ const MIN_SETTLE_TIME: Duration = Duration::from_secs(2 * 60);
 pub struct ProviderSettings {
     pub refresh_interval: Duration,
     pub paused: bool,
+    /// Writes stop as in a pause, and what they would have been is reported.
+    pub dry_run: bool,
+    pub budget: Option<ProviderBudget>,
     pub exchange_rate: Option<ExchangeRate>,
     /// When the Provider was created.
     pub created: SystemTime,
@@ -46,6 +50,8 @@ impl ProviderSettings {
     pub const DEFAULT: Self = Self {
         refresh_interval: Duration::from_secs(30),
         paused: false,
+        dry_run: false,
+        budget: None,
         exchange_rate: None,
         created: SystemTime::UNIX_EPOCH,
     };
@@ -163,10 +169,17 @@ impl CloudClient {
     /// Why nothing may be sent to this cloud.
     pub fn check_writable(&self) -> Outcome<()> {
         if self.settings.read().paused {
-            return Err(Failure::new(FailureKind::Conflict, "Paused", "the Provider is paused"));
+            return Err(Failure::new(FailureKind::Conflict, Failure::PAUSED, "the Provider is paused"));
         }
         if let Some(conflict) = self.registry.ownership.read().provider_conflict(&self.provider) {
             return Err(Failure::new(FailureKind::Conflict, "Conflict", conflict.to_string()));
+        }
+        if self.settings.read().dry_run {
+            return Err(Failure::new(
+                FailureKind::Conflict,
+                Failure::DRY_RUN,
+                "the Provider is in a dry run",
+            ));
         }
         if self.registry.sending.is_closed() {
             return Err(Failure::new(FailureKind::Conflict, "Stopping", "the host is stopping"));

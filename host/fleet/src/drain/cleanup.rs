@@ -83,8 +83,8 @@ fn reason(fleet: &Fleet, reasons: &DrainReasons, node: &DrainNode) -> Reason {
     let is_replaced = |it: &Instance| it.id == node.provider_id && view.replacement_of(it).is_some();
     if is_leaving
         || view.instances.iter().any(is_replaced)
-        || view.removal.is_above_pin
-        || view.hold == Some(Hold::Paused)
+        || view.removal.above_pin > 0
+        || matches!(view.hold, Some(Hold::Paused | Hold::DryRun { .. }))
         || reasons.groups.contains(&view.key)
     {
         return Reason::Stands;

@@ -140,7 +140,7 @@ impl<'a> ReplacementPlanner<'a> {
         };
         let available = view.staying().filter(is_available).count() as u32;
         let mut unavailable = view.target_size.saturating_sub(surged).saturating_sub(available);
-        let is_steady = view.stale.is_none() && !view.removal.cloud_at_work && !view.removal.is_above_pin;
+        let is_steady = view.stale.is_none() && !view.removal.cloud_at_work && view.removal.above_pin == 0;
 
         let (mut admitted, mut added) = (Vec::new(), 0);
         for &due in waiting {

@@ -73,6 +73,19 @@ impl Shrinker {
         Some(step)
     }
 
+    /// What a group in a dry run would remove to reach its pinned size: the names of Nodes, or else machine ids.
+    pub async fn preview(&self, view: &GroupView) -> Result<Vec<String>, ClusterError> {
+        let surplus = view.removal.above_pin as usize;
+        let mut chosen = Candidate::all(&self.drainer, view);
+        if (1..chosen.len()).contains(&surplus) {
+            let mut choice = self.choices.lock().remove(&view.key).unwrap_or_default();
+            self.sort(view, &mut chosen, &mut choice).await?;
+            self.choices.lock().insert((*view.key).clone(), choice);
+        }
+        let name = |it: &Candidate| it.node().map_or(&it.machine.id, |node| &node.name).clone();
+        Ok(chosen.iter().take(surplus).map(name).collect())
+    }
+
     /// Takes the next step for every machine of a group that is to be deleted.
     pub async fn drain_all(&self, view: &GroupView, timeout: Option<Duration>) -> DrainStep {
         let all = Candidate::all(&self.drainer, view);
@@ -99,7 +112,7 @@ impl Shrinker {
                 drainer.cluster.delete_node(&node).await?;
             }
         }
-        if view.removal.is_above_pin && view.removal.cloud_at_work {
+        if view.removal.above_pin > 0 && view.removal.cloud_at_work {
             return Ok(Some(ShrinkStep { progress: ShrinkProgress::CloudAtWork, again_in: SURVEY_LIFETIME }));
         }
         let surplus = view.surplus as usize;
@@ -140,7 +153,7 @@ impl Shrinker {
     ) -> Result<(), ClusterError> {
         let certain = all.iter().filter(|candidate| self.rank(candidate, choice) <= Rank::Draining).count();
         let is_recent = |(at, pin): &(Instant, _)| at.elapsed() < SURVEY_LIFETIME && *pin == view.hold;
-        if certain < view.surplus as usize && !choice.surveyed.as_ref().is_some_and(is_recent) {
+        if certain < view.removal.above_pin as usize && !choice.surveyed.as_ref().is_some_and(is_recent) {
             let nodes = all.iter().filter_map(Candidate::node).map(|node| node.name.clone()).collect();
             choice.loads = choose::survey(&self.drainer, nodes).await?;
             for (name, load) in &mut choice.loads {

@@ -38,7 +38,7 @@ pub(crate) use self::replacements::NewReplacement;
 pub use self::requests::Refusal;
 use self::state::GroupState;
 use self::store::GroupStore;
-pub use self::view::{GroupView, Hold, Instance, InstanceState};
+pub use self::view::{DeclinedIncrease, GroupView, Hold, Instance, InstanceState};
 use crate::built::GroupApi;
 use crate::nodes::NodeIndex;
 use crate::ownership::Conflict;
@@ -109,7 +109,14 @@ impl NodeGroup {
     }
 
     pub async fn increase(&self, delta: u32) -> Result<(), Refusal> {
-        self.request(|state, _| state.increase(delta)).await
+        let outcome = self.request(|state, _| state.increase(delta)).await;
+        if outcome == Err(Refusal::Held(Hold::DryRun { replicas: None })) {
+            let at = (self.store.registry.environment.now)();
+            self.store
+                .update(|state, _| state.declined_increase = Some(DeclinedIncrease { at, delta }))
+                .await;
+        }
+        outcome
     }
 
     /// Lowers the target by up to `delta` empty slots. Never removes a machine.
@@ -251,6 +258,7 @@ impl NodeGroup {
 
     pub(crate) fn retire(&self) {
         self.store.publisher.retire();
+        self.store.api.spending.set_group(&self.key().group, None);
         self.attempted.cancel();
     }
 

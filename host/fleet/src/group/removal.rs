@@ -8,8 +8,8 @@ use super::node_matches::NodeMatches;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct RemovalFacts {
-    /// The group is pinned below its size, whether or not it can shrink now.
-    pub is_above_pin: bool,
+    /// How far the group is above its pinned size, whether or not it can shrink now.
+    pub above_pin: u32,
     /// See [`CloudWork::ItsOwn`].
     pub cloud_at_work: bool,
     /// Why each machine without a Node has none, by machine id.

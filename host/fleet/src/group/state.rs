@@ -11,16 +11,18 @@ use cloudplug_model::{
 use tokio::time::Instant;
 use tracing::warn;
 
-use super::Hold;
 use super::attachment::NOT_ATTACHED;
 use super::node_matches::NodeMatches;
 use super::queue::{Counts, WriteQueue};
 use super::removal::{Absence, CloudWork};
 use super::slots::PlaceholderSlots;
 use super::startup::Startups;
+use super::{DeclinedIncrease, Hold};
 use crate::built::GroupApi;
+use crate::client::headroom::Footprint;
 use crate::nodes::NodeIndex;
 use crate::ownership::Conflict;
+use crate::spending::GroupUsage;
 
 /// How long failed slots wait for Cluster Autoscaler to delete them.
 const REFUSAL_LIFETIME: Duration = Duration::from_secs(10 * 60);
@@ -57,6 +59,8 @@ pub(super) struct GroupState {
     pub key: Arc<GroupKey>,
     pub policy: GroupPolicy,
     pub provider_paused: bool,
+    pub dry_run: bool,
+    pub declined_increase: Option<DeclinedIncrease>,
     /// One of the Provider's groups has had a Node in this cluster.
     pub provider_is_attached: bool,
     pub conflict: Option<Conflict>,
@@ -96,6 +100,8 @@ impl GroupState {
             key,
             policy: GroupPolicy::default(),
             provider_paused: false,
+            dry_run: false,
+            declined_increase: None,
             provider_is_attached: false,
             conflict: None,
             ledger: Ledger::default(),
@@ -160,6 +166,22 @@ impl GroupState {
         self.queue().target() + self.refused_count()
     }
 
+    /// What it takes of the Provider's budget, with an increase that may have reached the cloud.
+    pub fn usage(&self) -> Option<GroupUsage> {
+        let GroupSnapshot { group, members } = &*self.snapshot;
+        let is_going = |machine: &&Arc<Machine>| self.ledger.leaving.contains(&machine.id);
+        let alive = members.iter().filter(|machine| !is_going(machine)).count() as u32;
+        let is_sent = |write: &&Write| write.kind == WriteKind::Increase && write.stage != Stage::Queued;
+        let sent = self.ledger.writes.first().filter(is_sent).map_or(0, |write| write.to);
+        let is_anothers = self.conflict.as_ref().is_some_and(Conflict::is_decided);
+        let template = self.template.iter().flatten().next().map(|shape| &**shape);
+        (!self.is_built()).then(|| GroupUsage {
+            machines: if is_anothers { 0 } else { group.target_size.max(alive).max(sent) },
+            placement: group.placement.clone(),
+            size: Some(Footprint::new(template, None)),
+        })
+    }
+
     /// The narrower of the cloud's bounds and the operator's.
     pub fn bounds(&self) -> (u32, Option<u32>) {
         let Group { min_size, max_size, .. } = self.snapshot.group;
@@ -179,6 +201,7 @@ impl GroupState {
             .or_else(|| self.snapshot.group.frozen.clone())
             .or_else(|| self.awaits_first_node().then(|| NOT_ATTACHED.to_owned()))
             .map(Hold::Frozen)
+            .or(self.dry_run.then_some(Hold::DryRun { replicas: self.policy.replicas }))
     }
 
     /// Why Cluster Autoscaler may not change the group.

@@ -15,7 +15,7 @@ use super::state::GroupState;
 use super::{GroupView, attachment};
 use crate::backoff::jittered;
 use crate::built::GroupApi;
-use crate::client::CloudClient;
+use crate::client::{CloudClient, ProviderSettings};
 use crate::nodes::NodeIndex;
 use crate::registry::FleetRegistry;
 use crate::term;
@@ -196,7 +196,8 @@ impl GroupStore {
 
     fn apply<T>(&self, state: &mut GroupState, change: impl FnOnce(&mut GroupState, &NodeIndex) -> T) -> T {
         let index = self.registry.nodes.read();
-        state.provider_paused = self.client.settings.read().paused;
+        let ProviderSettings { paused, dry_run, .. } = *self.client.settings.read();
+        (state.provider_paused, state.dry_run) = (paused, dry_run);
         self.publisher.update_ownership(state);
         let is_made_here = || {
             state.snapshot.group.key.is_some() && self.client.ordered_groups.lock().contains(&self.key.group)
@@ -254,6 +255,9 @@ impl GroupStore {
             && let Some(placement) = &group.placement
         {
             self.client.note_shortage(placement, failure);
+        }
+        if state.read_at.is_some() && !self.retired.is_cancelled() {
+            self.api.spending.set_group(&self.key.group, state.usage());
         }
         self.publisher.publish(view, state);
     }

@@ -1,6 +1,6 @@
 //! The transitions of the first write in a group's queue: sent, accepted, refused or given up on.
 
-use cloudplug_model::{Failure, Group, Machine, Stage, Write, WriteKind};
+use cloudplug_model::{Failure, Group, Machine, Outcome, Stage, Write, WriteKind};
 use tokio::time::Instant;
 
 use super::queue::WriteQueue;
@@ -21,23 +21,31 @@ impl GroupState {
     }
 
     /// Marks the first write as sent, if it is of this kind and safe to send after the read just made.
-    pub(super) fn prepare_write(&mut self, kind: WriteKind) -> Option<PreparedWrite> {
-        let mut write =
-            self.first_write().filter(|first| first.kind == kind && first.stage != Stage::Accepted)?.clone();
-        if self.write_block().is_some() {
-            return None;
-        }
+    /// `admit` is given the target and the size that a new increase wants, and says how far it may go.
+    pub(super) fn prepare_write(
+        &mut self,
+        kind: WriteKind,
+        admit: impl FnOnce(u32, u32) -> Outcome<u32>,
+    ) -> Outcome<Option<PreparedWrite>> {
+        let first = self.first_write().filter(|first| first.kind == kind && first.stage != Stage::Accepted);
+        let Some(mut write) = first.filter(|_| self.write_block().is_none()).cloned() else {
+            return Ok(None);
+        };
         let in_doubt = write.stage == Stage::Sent;
         let group = self.snapshot.group.clone();
         let target = group.target_size;
         let named = self.snapshot.members.iter().filter(|machine| write.machines.contains(&machine.id));
         let machines: Vec<Machine> = named.map(|machine| (**machine).clone()).collect();
 
-        let mut below_minimum = 0;
+        let (mut below_minimum, mut over_budget) = (0, 0);
         let safe = match kind {
             // An absolute size can be repeated. It never buys more than was asked for.
             WriteKind::Increase => {
                 (write.from, write.to) = (target, write.to.min(target + write.to.saturating_sub(write.from)));
+                if write.to > target && !in_doubt {
+                    over_budget = write.to.saturating_sub(admit(target, write.to)?);
+                    write.to -= over_budget;
+                }
                 write.to > target
             }
             WriteKind::Cancel => {
@@ -56,13 +64,15 @@ impl GroupState {
                     && !machines.iter().any(|machine| self.must_spare_from(&write, machine))
             }
         };
-        if !safe {
-            return None;
-        }
+        let Some(first) = self.ledger.writes.first_mut().filter(|_| safe) else { return Ok(None) };
         write.stage = Stage::Sent;
-        *self.ledger.writes.first_mut()? = write.clone();
-        WriteQueue { causes: write.causes.clone(), ..self.queue() }.cancel(below_minimum);
-        Some(PreparedWrite { write, in_doubt, group, machines })
+        *first = write.clone();
+        let mut queue = WriteQueue { causes: write.causes.clone(), ..self.queue() };
+        match kind {
+            WriteKind::Increase => queue.increase(over_budget),
+            _ => queue.cancel(below_minimum),
+        }
+        Ok(Some(PreparedWrite { write, in_doubt, group, machines }))
     }
 
     /// Marks the first write as accepted. `operation` is the token to poll, if the cloud is still working on it.

@@ -30,6 +30,8 @@ pub struct GroupView {
 
     /// Why Cluster Autoscaler may not change the group.
     pub hold: Option<Hold>,
+    /// The latest one, while the dry run lasts.
+    pub declined_increase: Option<DeclinedIncrease>,
     /// How many machines a pinned group has above its size. They have to be drained and removed.
     pub surplus: u32,
     pub(crate) removal: RemovalFacts,
@@ -60,12 +62,21 @@ pub struct GroupView {
 pub enum Hold {
     #[error("it is paused; unset spec.paused on the NodeGroup and its Provider")]
     Paused,
+    #[error("its Provider is in a dry run; unset spec.dryRun there to let it change")]
+    DryRun { replicas: Option<u32> },
     #[error("it is frozen: {0}")]
     Frozen(String),
     #[error("it cannot be read: {0}")]
     Unreadable(Failure),
     #[error("spec.replicas pins it at {0}; remove that field to let it autoscale")]
     Pinned(u32),
+}
+
+/// An increase that Cluster Autoscaler asked for during a dry run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct DeclinedIncrease {
+    pub at: SystemTime,
+    pub delta: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -144,7 +155,7 @@ impl GroupState {
         instances.extend(self.placeholders().take(empty as usize));
 
         let above_pin = self.pin().map_or(0, |replicas| target_size.min(staying).saturating_sub(replicas));
-        let removal = self.removal_facts(above_pin > 0);
+        let removal = self.removal_facts(above_pin);
         let can_shrink = self.write_block().is_none() && self.stale.is_none() && !removal.cloud_at_work;
         let failed_machine = self.snapshot.members.iter().find_map(|machine| match &machine.state {
             MachineState::Failed(failure) => Some(failure),
@@ -179,6 +190,7 @@ impl GroupState {
             template,
             group: self.snapshot.group.clone(),
             hold,
+            declined_increase: self.declined_increase.filter(|_| self.dry_run),
             surplus: if can_shrink { above_pin } else { 0 },
             removal,
             is_attached: self.is_built() || self.ledger.attachment.is_some(),
@@ -195,7 +207,7 @@ impl GroupState {
         })
     }
 
-    fn removal_facts(&self, is_above_pin: bool) -> RemovalFacts {
+    fn removal_facts(&self, above_pin: u32) -> RemovalFacts {
         let Self { snapshot, ledger, node_matches, .. } = self;
         let absent = (snapshot.members.iter())
             .filter_map(|it| Absence::of(it, ledger, node_matches).map(|absence| (it.id.clone(), absence)));
@@ -203,7 +215,7 @@ impl GroupState {
         let gone =
             ledger.leaving.iter().filter(|id| snapshot.members.binary_search_by(|it| it.id.cmp(id)).is_err());
         RemovalFacts {
-            is_above_pin,
+            above_pin,
             cloud_at_work: self.cloud_work == CloudWork::ItsOwn,
             absent: absent.collect(),
             departed: gone.filter_map(|id| ledger.joined.get(id).cloned()).collect(),

@@ -110,7 +110,7 @@ impl Writer {
             return self.retry_or_refuse(kind, failure, Stage::Queued).await;
         }
         let (quiet, steady_for) = (reader.is_quiet(), reader.target_steady_for());
-        let client = &group.store.client;
+        let (client, name) = (&group.store.client, &group.key().group);
         let sending = &group.store.registry.sending;
         let _sending = sending.token();
         let prepared = (group.store)
@@ -123,13 +123,20 @@ impl Writer {
                     _ if state.queue().counts.is_overfull() => steady_for >= client.settle_time(),
                     _ => steady_for >= client.traits.read().settle,
                 };
+                let admit = |target, wanted| group.store.api.spending.admit_increase(name, target, wanted);
                 let allowed = is_safe && !sending.is_closed();
-                Ok::<_, JournalError>(allowed.then(|| state.prepare_write(kind)).flatten())
+                Ok::<_, JournalError>(if allowed { state.prepare_write(kind, admit) } else { Ok(None) })
             })
             .await;
         match prepared {
-            Ok(Some(prepared)) => self.send(prepared, reader).await,
-            Ok(None) => _ = self.back_off(kind),
+            Ok(Ok(Some(prepared))) => self.send(prepared, reader).await,
+            Ok(Ok(None)) => _ = self.back_off(kind),
+            Ok(Err(refusal)) => {
+                self.retry_or_refuse(kind, refusal, Stage::Queued).await;
+                // A pinned group should not take minutes to notice that the budget has room again.
+                let soon = Instant::now() + client.refresh_interval();
+                self.retries[kind as usize].iter_mut().for_each(|retry| retry.at = retry.at.min(soon));
+            }
             Err(error) => {
                 warn!(%error, "cannot send a write");
                 self.back_off(kind);

@@ -35,8 +35,10 @@ pub(super) struct Driver {
 impl Driver {
     pub fn new(shared: Arc<Shared>, entry: Arc<Entry>, record: PurchaseRecord) -> Self {
         let (purchase, history) = (Purchase::load(record), CallHistory::new());
+        let mut tracker = Tracker { shared, entry, purchase, history, may_adopt: true, reservation: None };
+        tracker.update_reservation();
         Self {
-            tracker: Tracker { shared, entry, purchase, history, may_adopt: true },
+            tracker,
             lifetime: Lifetime::default(),
             decision: Decision::Keep,
             uid: None,
@@ -53,6 +55,7 @@ impl Driver {
             let request = entry.request.lock().clone();
             self.follow_owner(&request);
             let (next, mut status) = self.plan(&request);
+            self.tracker.update_reservation();
             let is_blocked = status.obstacle.as_ref().is_some_and(Obstacle::is_blocking);
             blocked_since = is_blocked.then(|| blocked_since.unwrap_or_else(Instant::now));
             status.blocked_since = blocked_since;

@@ -45,6 +45,7 @@ use crate::catalog::Catalogs;
 use crate::client::CloudClient;
 use crate::nodes::NodeFacts;
 use crate::registry::Change;
+use crate::spending::Spending;
 use crate::task;
 
 pub struct MachineManager {
@@ -58,8 +59,13 @@ pub struct MachineManager {
 }
 
 impl MachineManager {
-    pub(crate) fn new(client: Arc<CloudClient>, catalogs: Arc<Catalogs>, closed: CancellationToken) -> Self {
-        let shared = Arc::new(Shared::new(client, catalogs));
+    pub(crate) fn new(
+        client: Arc<CloudClient>,
+        catalogs: Arc<Catalogs>,
+        spending: Arc<Spending>,
+        closed: CancellationToken,
+    ) -> Self {
+        let shared = Arc::new(Shared::new(client, catalogs, spending));
         Self {
             shared,
             is_wanted: AtomicBool::new(false),

@@ -1,17 +1,23 @@
 //! Decides a purchase's next call. Every create and delete of a single machine is decided here.
 
+use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
-use cloudplug_model::{EarlierCreate, Failure, FailureKind, Launch, MachineState, fill_user_data};
+use cloudplug_model::{
+    EarlierCreate, Failure, FailureKind, Launch, MachineState, PurchaseRecord, fill_user_data, text,
+};
 use tokio::time::Instant;
 use tracing::warn;
 
+use super::limiter::LaunchResult;
 use super::node_match::unidentified_node;
 use super::purchase::{AfterDelete, LaunchStep, State};
 use super::snapshot::{MachineSnapshot, Urgency};
 use super::spec::MachineSpec;
 use super::status::Obstacle;
 use super::tracker::{Observation, Tracker};
+use crate::catalog::{CatalogItem, Listing, NoOffering};
+use crate::spending::Order;
 
 pub(super) enum Next {
     Call(Call),
@@ -72,14 +78,19 @@ impl Planner<'_> {
             self.tracker.purchase.state = State::Gone { machine: None };
             return Ok(Next::Replan);
         }
-        self.check_writable()?;
+        match self.check_writable() {
+            Err(Obstacle::Unwritable(failure)) if failure.code == Failure::DRY_RUN => {
+                return Err(Obstacle::Unwritable(Failure::new(failure.kind, &failure.code, self.preview())));
+            }
+            writable => writable?,
+        }
         if Instant::now() < self.tracker.history.not_before {
             return Ok(Next::Wait(Some(self.tracker.history.not_before)));
         }
         let order = self.spec.order.as_ref().map_err(|failure| Obstacle::Failed(failure.clone()))?;
         self.spec.hold.clone().map_or(Ok(()), |hold| Err(Obstacle::Failed(hold)))?;
         let is_ours = self.tracker.is_ours();
-        let Tracker { shared, entry, purchase, history, may_adopt } = &mut *self.tracker;
+        let Tracker { shared, entry, purchase, history, may_adopt, reservation } = &mut *self.tracker;
         // Renew the shortages. A launch can take longer to fail than they last, and would then alternate
         // between the two cheapest offerings.
         history
@@ -95,12 +106,44 @@ impl Planner<'_> {
             return Ok(Next::Wait(None));
         }
         // Clouds remember idempotency tokens, and an earlier owner or another cluster may have had this key prefix.
-        purchase.attempt = if is_ours { purchase.attempt.wrapping_add(1) } else { fastrand::u16(..) };
+        let attempt = if is_ours { purchase.attempt.wrapping_add(1) } else { fastrand::u16(..) };
+        let key = PurchaseRecord { attempt, ..PurchaseRecord::new(purchase.key_prefix.clone()) }.key();
+        match shared.spending.admit(Order::Machine { key }, &placement, 1) {
+            Ok(admitted) => (purchase.attempt, *reservation) = (attempt, Some(admitted)),
+            Err(failure) => {
+                shared.limiter.lock().report(&entry.owner, LaunchResult::Withdrawn);
+                // The catalog now shows what the budget has no room for, and a smaller machine may fit.
+                let is_outdated = |now: Arc<Listing>| now.version != listing.version;
+                return match shared.catalogs.listing(&order.launch.parameters).is_ok_and(is_outdated) {
+                    true => Ok(Next::Replan),
+                    false if failure.kind.is_retryable() => Err(Obstacle::Failed(failure)),
+                    false => {
+                        Err(Obstacle::NoOffering(NoOffering::Unavailable { placement, reason: failure.code }))
+                    }
+                };
+            }
+        }
         let now = (shared.client.registry.environment.now)().duration_since(UNIX_EPOCH).unwrap_or_default();
         (purchase.cluster, purchase.ordered_at) = (Some(shared.cluster().clone()), Some(now.as_secs()));
         (purchase.placement, purchase.state) = (Some(placement), State::Creating { in_doubt_since: None });
         (purchase.settings, history.failure, *may_adopt) = (Some(order.settings.clone()), None, false);
         Ok(Next::Replan)
+    }
+
+    /// What would be bought without the dry run.
+    fn preview(&self) -> String {
+        let shared = &self.tracker.shared;
+        let choice = self.spec.order.clone().and_then(|order| {
+            let placement = order.offerings.choose(&*shared.catalogs.listing(&order.launch.parameters)?)?;
+            shared.spending.check(&placement).map(|()| placement)
+        });
+        let currency = shared.client.traits.read().currency.clone();
+        match choice.map(|placement| (shared.catalogs.hourly_price(&placement), placement)) {
+            Ok((price, placement)) => {
+                format!("would buy {placement} {}", text::price(price, currency.as_deref()))
+            }
+            Err(failure) => format!("would buy nothing: {failure}"),
+        }
     }
 
     fn create(&mut self, in_doubt_since: Option<Instant>) -> Plan {
@@ -132,7 +175,9 @@ impl Planner<'_> {
             return false;
         };
         let listing = self.tracker.shared.catalogs.listing(&order.launch.parameters);
-        listing.is_ok_and(|listing| listing.item(placement).is_some_and(|item| item.shortage.is_some()))
+        // The budget has already admitted this order.
+        let is_short = |item: CatalogItem| item.shortage.is_some_and(|code| code != Failure::BUDGET_EXCEEDED);
+        listing.is_ok_and(|listing| listing.item(placement).is_some_and(is_short))
     }
 
     fn provision(&mut self) -> Plan {
@@ -259,7 +304,7 @@ impl Planner<'_> {
         match self.spec.paused {
             true => Err(Obstacle::Unwritable(Failure::new(
                 FailureKind::Conflict,
-                "Paused",
+                Failure::PAUSED,
                 "the group is paused",
             ))),
             false => Ok(()),

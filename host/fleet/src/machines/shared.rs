@@ -16,6 +16,7 @@ use super::snapshot::{MachineLister, MachineSnapshot};
 use super::table::PurchaseTable;
 use crate::catalog::Catalogs;
 use crate::client::CloudClient;
+use crate::spending::Spending;
 
 /// The most calls for single machines at once, which is a plugin's default concurrency. With more, a listing or a
 /// group's write would queue behind them all.
@@ -29,6 +30,7 @@ const ABANDONED_KEY_LIFETIME: Duration = Duration::from_hours(24);
 pub(super) struct Shared {
     pub client: Arc<CloudClient>,
     pub catalogs: Arc<Catalogs>,
+    pub spending: Arc<Spending>,
     pub lister: MachineLister,
     pub table: Mutex<PurchaseTable>,
     pub limiter: Mutex<LaunchLimiter>,
@@ -41,11 +43,12 @@ pub(super) struct Shared {
 }
 
 impl Shared {
-    pub fn new(client: Arc<CloudClient>, catalogs: Arc<Catalogs>) -> Self {
+    pub fn new(client: Arc<CloudClient>, catalogs: Arc<Catalogs>, spending: Arc<Spending>) -> Self {
         Self {
-            lister: MachineLister::new(client.clone()),
+            lister: MachineLister::new(client.clone(), spending.clone()),
             client,
             catalogs,
+            spending,
             table: Mutex::default(),
             limiter: Mutex::default(),
             budget: Mutex::default(),

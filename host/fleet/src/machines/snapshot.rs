@@ -12,6 +12,7 @@ use tracing::warn;
 
 use crate::backoff::jittered;
 use crate::client::{CloudClient, throttled_until};
+use crate::spending::Spending;
 
 /// One whole listing.
 pub(crate) struct MachineSnapshot {
@@ -68,6 +69,7 @@ const DUTY_CYCLE: u32 = 4;
 
 pub(super) struct MachineLister {
     client: Arc<CloudClient>,
+    spending: Arc<Spending>,
     state: Mutex<ListerState>,
     woken: Notify,
 }
@@ -81,8 +83,8 @@ struct ListerState {
 }
 
 impl MachineLister {
-    pub fn new(client: Arc<CloudClient>) -> Self {
-        Self { client, state: Mutex::default(), woken: Notify::new() }
+    pub fn new(client: Arc<CloudClient>, spending: Arc<Spending>) -> Self {
+        Self { client, spending, state: Mutex::default(), woken: Notify::new() }
     }
 
     /// The latest listing, unless a later one has failed.
@@ -104,10 +106,14 @@ impl MachineLister {
     /// Drops a listing that is no longer refreshed, and would be stale when listing resumes.
     pub fn clear(&self) {
         *self.state.lock() = ListerState::default();
+        self.spending.set_singles(Some(&[]));
     }
 
     /// Waits until a listing is due, and makes it.
     pub async fn list_next(&self) {
+        if self.state.lock().ended.is_none() {
+            self.spending.set_singles(None);
+        }
         loop {
             tokio::select! {
                 biased;
@@ -118,6 +124,11 @@ impl MachineLister {
         self.state.lock().urgency = Urgency::Idle;
         let began = Instant::now();
         let listing = self.client.call(|cloud| async move { cloud.list_machines().await }).await;
+        // Before any purchase sees the listing, and so ends its reservation.
+        if let Ok(machines) = &listing {
+            self.spending.set_singles(Some(machines));
+            self.spending.review();
+        }
         let listing = listing.map(|machines| Arc::new(MachineSnapshot::new(began, machines)));
         let mut ended = Instant::now();
         if let Err(failure) = &listing {

@@ -16,6 +16,7 @@ use super::spec::{Intent, MachineSpec};
 use super::table::Entry;
 use crate::client::Interruption;
 use crate::nodes::NodeFacts;
+use crate::spending::{Order, Reservation};
 
 /// One purchase, with all that its task knows of it.
 pub(super) struct Tracker {
@@ -25,6 +26,8 @@ pub(super) struct Tracker {
     pub history: CallHistory,
     /// The record may be missing or from a backup. That ends when a listing bears it out, or a machine is ordered.
     pub may_adopt: bool,
+    /// Counts the order against the budget, until a listing has shown its machine.
+    pub reservation: Option<Reservation>,
 }
 
 /// What is seen of a purchase's machine.
@@ -238,6 +241,20 @@ impl Tracker {
         }
         self.history.shortages.retain(|(other, _)| *other != placement);
         self.history.shortages.push((placement, failure.clone()));
+    }
+
+    pub fn update_reservation(&mut self) {
+        let purchase = &self.purchase;
+        let is_unlisted = match purchase.state {
+            State::Creating { .. } => true,
+            State::Gone { .. } => false,
+            _ => purchase.machine().is_some_and(|machine| machine.unlisted_since.is_some()),
+        };
+        let order = is_unlisted.then(|| Order::Machine { key: purchase.key() });
+        if self.reservation.as_ref().map(|it| &it.order) != order.as_ref() {
+            let placement = purchase.placement.clone().unwrap_or_default();
+            self.reservation = order.map(|order| self.shared.spending.reserve(order, placement));
+        }
     }
 
     pub fn report_launch(&self, result: LaunchResult) {
