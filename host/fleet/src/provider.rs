@@ -161,6 +161,11 @@ impl Provider {
         self.client.audit.last_refusal.lock().clone()
     }
 
+    /// The latest stock-out and the latest spent quota, oldest first.
+    pub fn last_shortages(&self) -> Vec<Incident> {
+        self.client.last_shortages.lock().clone()
+    }
+
     /// The latest request that the host refused the serving revision.
     pub fn last_denial(&self) -> Option<Incident> {
         self.client.last_denial()

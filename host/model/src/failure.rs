@@ -113,6 +113,11 @@ impl Failure {
         self.kind == FailureKind::Transient || self.after_write
     }
 
+    /// Whether the cloud lacks stock or quota. The Provider's own budget does not count.
+    pub fn is_cloud_shortage(&self) -> bool {
+        self.kind.is_shortage() && self.code != Self::BUDGET_EXCEEDED
+    }
+
     /// The code, or the kind if there is no code.
     pub fn code_or_kind(&self) -> &str {
         if self.code.is_empty() { self.kind.as_str() } else { &self.code }

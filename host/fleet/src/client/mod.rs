@@ -7,6 +7,7 @@ mod poll;
 pub(crate) mod shortages;
 
 use std::collections::HashSet;
+use std::fmt::Display;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
@@ -76,6 +77,8 @@ pub(crate) struct CloudClient {
     pub type_reads: Semaphore,
     pub offering_reads: Semaphore,
     pub shortages: Shortages,
+    /// The latest of each kind. They outlast the failed slots and claims, which autoscalers delete within seconds.
+    pub last_shortages: Mutex<Vec<Incident>>,
     pub interruptions: RwLock<Interruptions>,
     /// Signals a change of the settings, a catalog or the shortages to the machine manager.
     pub changed: Notify,
@@ -103,6 +106,7 @@ impl CloudClient {
             type_reads: Semaphore::new(1),
             offering_reads: Semaphore::new(1),
             shortages: Shortages::default(),
+            last_shortages: Mutex::default(),
             interruptions: RwLock::default(),
             changed: Notify::new(),
             audit: AuditLog::new(provider),
@@ -210,8 +214,19 @@ impl CloudClient {
 
     /// After a stock-out or a spent quota, the catalogs show the placement as unavailable for a while.
     pub fn note_shortage(&self, placement: &Placement, failure: &Failure) {
+        if !placement.instance_type.is_empty() {
+            self.record_shortage(placement, failure);
+        }
         if self.shortages.note(placement, failure) {
             self.notify_catalog_changed();
+        }
+    }
+
+    pub fn record_shortage(&self, wanted: impl Display, failure: &Failure) {
+        if failure.is_cloud_shortage() {
+            let (mut last, at) = (self.last_shortages.lock(), (self.registry.environment.now)());
+            last.retain(|earlier| earlier.failure.kind != failure.kind);
+            last.push(Incident { at, during: wanted.to_string(), failure: failure.clone() });
         }
     }
 

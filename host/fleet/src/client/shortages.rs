@@ -38,7 +38,7 @@ struct ShortageTable {
 impl Shortages {
     /// Records a cloud's lack of capacity or quota, and ignores any other. Returns whether the shortage is new.
     pub fn note(&self, placement: &Placement, failure: &Failure) -> bool {
-        if !failure.kind.is_shortage() || failure.code == Failure::BUDGET_EXCEEDED {
+        if !failure.is_cloud_shortage() {
             return false;
         }
         let mut inner = self.0.lock();

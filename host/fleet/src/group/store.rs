@@ -251,10 +251,12 @@ impl GroupStore {
 
     fn publish(&self, state: &mut GroupState) {
         let view = state.view();
-        if let Some(GroupView { failure: Some(failure), group, .. }) = &view
-            && let Some(placement) = &group.placement
-        {
-            self.client.note_shortage(placement, failure);
+        if let Some(GroupView { failure: Some(failure), group, .. }) = &view {
+            match &group.placement {
+                Some(placement) => self.client.note_shortage(placement, failure),
+                None if state.is_built() => {}
+                None => self.client.record_shortage(format_args!("group {}", group.name), failure),
+            }
         }
         if state.read_at.is_some() && !self.retired.is_cancelled() {
             self.api.spending.set_group(&self.key.group, state.usage());
