@@ -1,54 +1,44 @@
-# Azure Kubernetes Service. Replace the words in capitals.
+# Azure Kubernetes Service. This is the output of the command below. Run it with your own values.
 #
-#   kubectl -n cloudplug create configmap aks-plugin --from-file=plugin.wasm=dist/plugins/aks.wasm
-apiVersion: v1
-kind: Secret
-metadata: {name: aks-keys, namespace: cloudplug}
-stringData:
-  tenantId: TENANT_ID
-  clientId: CLIENT_ID
-  clientSecret: CLIENT_SECRET
----
+#   cloudplug provider init aks --owner OWNER --set subscriptionId=SUBSCRIPTION_ID --set resourceGroup=RESOURCE_GROUP --set cluster=CLUSTER --set nodeResourceGroup=NODE_RESOURCE_GROUP
+#
+# Its Secret: kubectl -n cloudplug create secret generic aks-keys --from-literal=clientId=VALUE --from-literal=clientSecret=VALUE --from-literal=tenantId=VALUE
 apiVersion: cloudplug.dev/v1alpha1
 kind: Provider
 metadata: {name: aks}
 spec:
-  plugin: {configMap: aks-plugin}
-  # Marks this cluster's machines: up to 16 of a-z and 0-9, such as prodeu1. Give no other cluster the same.
+  plugin: {file: aks.wasm}
+  # Marks this cluster's machines. Keep it when you rebuild the cluster, and give no other cluster the same.
   owner: OWNER
+  # Nothing is changed until you set this to false. cloudplug status shows what would be.
+  dryRun: true
   config:
-    subscriptionId: SUBSCRIPTION_ID
-    resourceGroup: RESOURCE_GROUP
     cluster: CLUSTER
-  # Optional: notices of spot evictions and maintenance, which AKS puts on Nodes.
+    nodeResourceGroup: NODE_RESOURCE_GROUP
+    resourceGroup: RESOURCE_GROUP
+    subscriptionId: SUBSCRIPTION_ID
+  # Optional, for notices of spot evictions and maintenance: {readNodes: true}
   cluster: {readNodes: true}
   egress:
-    # Azure allows a whole subscription 60 such calls at once, and then one a second.
     - url: https://management.azure.com/subscriptions/SUBSCRIPTION_ID/resourceGroups/RESOURCE_GROUP/providers/Microsoft.ContainerService/managedClusters/CLUSTER
-      credential: &azure {scheme: azure, secret: aks-keys}
+      credential: {scheme: azure, secret: aks-keys}
       ignoreCase: true
-      rateLimit: {perMinute: 54, burst: 50}
-    # Operations.
+      methods: [GET, PUT, POST, DELETE]
+      rateLimit: {burst: 50, perMinute: 54}
     - url: https://management.azure.com/subscriptions/SUBSCRIPTION_ID/providers/Microsoft.ContainerService/locations/
-      credential: *azure
-      methods: [GET]
+      credential: {scheme: azure, secret: aks-keys}
       ignoreCase: true
-      rateLimit: {perMinute: 100, burst: 100}
-    # VM sizes, for templates and the catalog.
+      methods: [GET]
+      rateLimit: {burst: 100, perMinute: 100}
     - url: https://management.azure.com/subscriptions/SUBSCRIPTION_ID/providers/Microsoft.Compute/skus
-      credential: *azure
-      methods: [GET]
+      credential: {scheme: azure, secret: aks-keys}
       ignoreCase: true
-    # Optional: which VMs are starting, leaving or failed.
-    - url: https://management.azure.com/subscriptions/SUBSCRIPTION_ID/resourceGroups/NODE_RESOURCE_GROUP/providers/Microsoft.Compute/virtualMachineScaleSets/
-      credential: *azure
       methods: [GET]
-      ignoreCase: true
-    # Optional, for a cluster in your own virtual network: whether the identity may join its subnets.
-    - url: https://management.azure.com/subscriptions/SUBSCRIPTION_ID/resourceGroups/NETWORK_GROUP/providers/Microsoft.Network/virtualNetworks/
-      credential: *azure
-      methods: [GET]
-      ignoreCase: true
-    # Optional: prices.
+    # Optional, for prices:
     - url: https://prices.azure.com/api/retail/prices
+      methods: [GET]
+    # Optional, for seeing which VMs are starting, leaving or failed:
+    - url: https://management.azure.com/subscriptions/SUBSCRIPTION_ID/resourceGroups/NODE_RESOURCE_GROUP/providers/Microsoft.Compute/virtualMachineScaleSets/
+      credential: {scheme: azure, secret: aks-keys}
+      ignoreCase: true
       methods: [GET]

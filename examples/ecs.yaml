@@ -1,94 +1,85 @@
-# Alibaba Cloud. Replace CLUSTER_ID, the region and the keys. Some regions have other hosts: see docs/providers/ecs.md.
+# Alibaba Cloud. This is the output of the command below. Run it with your own values.
 #
-#   kubectl -n cloudplug create configmap ecs-plugin --from-file=plugin.wasm=dist/plugins/ecs.wasm
-apiVersion: v1
-kind: Secret
-metadata: {name: ecs-keys, namespace: cloudplug}
-stringData:
-  accessKeyId: ACCESS_KEY_ID
-  accessKeySecret: ACCESS_KEY_SECRET
----
+#   cloudplug provider init ecs --owner OWNER --set region=eu-central-1 --set clusterId=CLUSTER_ID
+#
+# Its Secret: kubectl -n cloudplug create secret generic ecs-keys --from-literal=accessKeyId=VALUE --from-literal=accessKeySecret=VALUE
 apiVersion: cloudplug.dev/v1alpha1
 kind: Provider
 metadata: {name: ecs}
 spec:
-  plugin: {configMap: ecs-plugin}
-  # Marks this cluster's machines: up to 16 of a-z and 0-9, such as prodeu1. Give no other cluster the same.
+  plugin: {file: ecs.wasm}
+  # Marks this cluster's machines. Keep it when you rebuild the cluster, and give no other cluster the same.
   owner: OWNER
+  # Nothing is changed until you set this to false. cloudplug status shows what would be.
+  dryRun: true
   config:
-    region: eu-central-1
     clusterId: CLUSTER_ID
+    region: eu-central-1
   egress:
     - url: https://cs.eu-central-1.aliyuncs.com/clusters/CLUSTER_ID
-      credential: {scheme: alibaba, secret: ecs-keys}
-      methods: [GET]
       actions: [DescribeClusterDetail]
-      rateLimit: {perMinute: 60, burst: 20}
-    - url: https://cs.eu-central-1.aliyuncs.com/clusters/CLUSTER_ID/nodepools
       credential: {scheme: alibaba, secret: ecs-keys}
       methods: [GET]
-      actions: [DescribeClusterNodePools]
-      rateLimit: {perMinute: 60, burst: 20}
-    # ACK picks the operation by method and path, so never grant DELETE on the cluster's own URL.
+      rateLimit: {burst: 20, perMinute: 60}
     - url: https://cs.eu-central-1.aliyuncs.com/clusters/CLUSTER_ID/nodepools
+      actions: [DescribeClusterNodePools]
+      credential: {scheme: alibaba, secret: ecs-keys}
+      methods: [GET]
+      rateLimit: {burst: 20, perMinute: 60}
+    - url: https://cs.eu-central-1.aliyuncs.com/clusters/CLUSTER_ID/nodepools
+      actions: [ModifyClusterNodePool, RemoveNodePoolNodes]
       credential: {scheme: alibaba, secret: ecs-keys}
       methods: [PUT, DELETE]
-      actions: [ModifyClusterNodePool, RemoveNodePoolNodes]
-      rateLimit: {perMinute: 120, burst: 50}
+      rateLimit: {burst: 50, perMinute: 120}
     - url: https://cs.eu-central-1.aliyuncs.com/clusters/CLUSTER_ID/nodes
-      credential: {scheme: alibaba, secret: ecs-keys}
-      methods: [GET]
       actions: [DescribeClusterNodes]
-      rateLimit: {perMinute: 600, burst: 100}
-    - url: https://cs.eu-central-1.aliyuncs.com/tasks
       credential: {scheme: alibaba, secret: ecs-keys}
       methods: [GET]
+      rateLimit: {burst: 100, perMinute: 600}
+    - url: https://cs.eu-central-1.aliyuncs.com/tasks
       actions: [DescribeTaskInfo]
-      rateLimit: {perMinute: 300, burst: 50}
-    # The next four are for single machines only.
-    - url: https://cs.eu-central-1.aliyuncs.com/clusters/CLUSTER_ID/nodes
       credential: {scheme: alibaba, secret: ecs-keys}
-      methods: [POST]
-      actions: [DeleteClusterNodes]
-      rateLimit: {perMinute: 120, burst: 50}
-    - url: https://cs.eu-central-1.aliyuncs.com/clusters/CLUSTER_ID/attachscript
-      credential: {scheme: alibaba, secret: ecs-keys}
-      methods: [POST]
-      actions: [DescribeClusterAttachScripts]
-      rateLimit: {perMinute: 60, burst: 20}
-    - url: https://ecs.eu-central-1.aliyuncs.com/
-      credential: {scheme: alibaba, secret: ecs-keys}
-      methods: [POST]
-      actions: [DescribeInstances, ListTagResources]
-      rateLimit: {perMinute: 600, burst: 100}
-    - url: https://ecs.eu-central-1.aliyuncs.com/
-      credential: {scheme: alibaba, secret: ecs-keys}
-      methods: [POST]
-      actions: [DeleteInstance, RunInstances]
-      rateLimit: {perMinute: 120, burst: 100}
-    # Optional: notices of spot reclaims and maintenance.
-    - url: https://ecs.eu-central-1.aliyuncs.com/
-      credential: {scheme: alibaba, secret: ecs-keys}
-      methods: [POST]
-      actions: [DescribeInstanceHistoryEvents, DescribeInstances]
-      rateLimit: {perMinute: 60, burst: 20}
+      methods: [GET]
+      rateLimit: {burst: 50, perMinute: 300}
     - url: https://ess.eu-central-1.aliyuncs.com/
+      actions: [DescribeScalingActivities, DescribeScalingConfigurations, DescribeScalingGroups, DescribeScalingInstances]
       credential: {scheme: alibaba, secret: ecs-keys}
       methods: [POST]
-      actions:
-        - DescribeScalingActivities
-        - DescribeScalingConfigurations
-        - DescribeScalingGroups
-        - DescribeScalingInstances
-        # For a scaling group that is in no node pool, add ModifyScalingGroup, RemoveInstances and ScaleWithAdjustment.
-      rateLimit: {perMinute: 600, burst: 50}
+      rateLimit: {burst: 50, perMinute: 600}
     - url: https://ecs.eu-central-1.aliyuncs.com/
-      credential: {scheme: alibaba, secret: ecs-keys}
-      methods: [POST]
       actions: [DescribeAvailableResource, DescribeInstanceTypes, DescribePrice, DescribeSpotPriceHistory]
-      rateLimit: {perMinute: 120, burst: 50}
-    - url: https://vpc.eu-central-1.aliyuncs.com/
       credential: {scheme: alibaba, secret: ecs-keys}
       methods: [POST]
+      rateLimit: {burst: 50, perMinute: 120}
+    - url: https://vpc.eu-central-1.aliyuncs.com/
       actions: [DescribeVSwitches]
-      rateLimit: {perMinute: 60, burst: 20}
+      credential: {scheme: alibaba, secret: ecs-keys}
+      methods: [POST]
+      rateLimit: {burst: 20, perMinute: 60}
+    # Optional, for single machines:
+    - url: https://cs.eu-central-1.aliyuncs.com/clusters/CLUSTER_ID/nodes
+      actions: [DeleteClusterNodes]
+      credential: {scheme: alibaba, secret: ecs-keys}
+      methods: [POST]
+      rateLimit: {burst: 50, perMinute: 120}
+    - url: https://cs.eu-central-1.aliyuncs.com/clusters/CLUSTER_ID/attachscript
+      actions: [DescribeClusterAttachScripts]
+      credential: {scheme: alibaba, secret: ecs-keys}
+      methods: [POST]
+      rateLimit: {burst: 20, perMinute: 60}
+    - url: https://ecs.eu-central-1.aliyuncs.com/
+      actions: [DescribeInstances, ListTagResources]
+      credential: {scheme: alibaba, secret: ecs-keys}
+      methods: [POST]
+      rateLimit: {burst: 100, perMinute: 600}
+    - url: https://ecs.eu-central-1.aliyuncs.com/
+      actions: [DeleteInstance, RunInstances]
+      credential: {scheme: alibaba, secret: ecs-keys}
+      methods: [POST]
+      rateLimit: {burst: 100, perMinute: 120}
+    # Optional, for notices of spot reclaims and maintenance:
+    - url: https://ecs.eu-central-1.aliyuncs.com/
+      actions: [DescribeInstanceHistoryEvents, DescribeInstances]
+      credential: {scheme: alibaba, secret: ecs-keys}
+      methods: [POST]
+      rateLimit: {burst: 20, perMinute: 60}

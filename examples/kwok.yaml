@@ -45,15 +45,17 @@ data:
     status:
       capacity: {cpu: "8", memory: 32Gi, pods: "110", nvidia.com/gpu: "1"}
 ---
+# The Provider is the output of:
+#
+#   cloudplug provider init kwok --owner kwok --config-map kwok-plugin --no-dry-run
+#
 # With the Helm chart, set rbac.fakeNodes=true.
 apiVersion: cloudplug.dev/v1alpha1
 kind: Provider
 metadata: {name: kwok}
 spec:
   plugin: {configMap: kwok-plugin}
+  # Marks this cluster's machines. Keep it when you rebuild the cluster, and give no other cluster the same.
   owner: kwok
-  config:
-    configMap: kwok-provider-config
-  cluster:
-    fakeNodes: true
-    configMaps: [kwok-provider-config, kwok-provider-templates]
+  # Optional, for templates in the usual place: {configMaps: [kwok-provider-templates]}
+  cluster: {configMaps: [kwok-provider-config, kwok-provider-templates], fakeNodes: true}

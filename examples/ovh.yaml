@@ -1,37 +1,31 @@
-# OVHcloud Managed Kubernetes. Replace the project, the cluster, the pools and the keys.
+# OVHcloud Managed Kubernetes. This is the output of the command below. Run it with your own values.
 #
-#   kubectl -n cloudplug create configmap ovh-plugin --from-file=plugin.wasm=dist/plugins/ovh.wasm
-apiVersion: v1
-kind: Secret
-metadata: {name: ovh-keys, namespace: cloudplug}
-stringData:
-  applicationKey: APPLICATION_KEY
-  applicationSecret: APPLICATION_SECRET
-  consumerKey: CONSUMER_KEY
----
+#   cloudplug provider init ovh --owner OWNER --set projectId=PROJECT_ID --set clusterId=CLUSTER_ID
+#
+# Its Secret: kubectl -n cloudplug create secret generic ovh-keys --from-literal=applicationKey=VALUE --from-literal=applicationSecret=VALUE --from-literal=consumerKey=VALUE
 apiVersion: cloudplug.dev/v1alpha1
 kind: Provider
 metadata: {name: ovh}
 spec:
-  plugin: {configMap: ovh-plugin}
-  # Marks this cluster's machines: up to 16 of a-z and 0-9, such as prodeu1. Give no other cluster the same.
+  plugin: {file: ovh.wasm}
+  # Marks this cluster's machines. Keep it when you rebuild the cluster, and give no other cluster the same.
   owner: OWNER
+  # Nothing is changed until you set this to false. cloudplug status shows what would be.
+  dryRun: true
   config:
-    endpoint: https://eu.api.ovh.com/1.0
-    projectId: PROJECT_ID
     clusterId: CLUSTER_ID
-    pools: [workers]
+    projectId: PROJECT_ID
   egress:
     - url: https://eu.api.ovh.com/1.0/cloud/project/PROJECT_ID/kube/CLUSTER_ID/
       credential: {scheme: ovh, secret: ovh-keys}
-    # Optional: disk sizes and stock.
+      methods: [GET, PUT, POST, DELETE]
+    # Optional, for disk sizes, stock and prices:
     - url: https://eu.api.ovh.com/1.0/cloud/project/PROJECT_ID/flavor
-      methods: [GET]
       credential: {scheme: ovh, secret: ovh-keys}
-    # Optional, with the grant above: prices.
+      methods: [GET]
     - url: https://eu.api.ovh.com/1.0/order/catalog/public/cloud
       methods: [GET]
-    # Optional: reports a consumer key that may not write, before the first scale-up fails.
+    # Optional, for reporting a consumer key that may not write:
     - url: https://eu.api.ovh.com/1.0/auth/currentCredential
-      methods: [GET]
       credential: {scheme: ovh, secret: ovh-keys}
+      methods: [GET]

@@ -1,66 +1,57 @@
-# Tencent Cloud TKE. Replace the region, its label, the cluster and the keys.
+# Tencent Cloud TKE. This is the output of the command below. Run it with your own values.
 #
-#   kubectl -n cloudplug create configmap tencent-plugin --from-file=plugin.wasm=dist/plugins/tencent.wasm
-apiVersion: v1
-kind: Secret
-metadata: {name: tencent-keys, namespace: cloudplug}
-stringData:
-  secretId: SECRET_ID
-  secretKey: SECRET_KEY
----
+#   cloudplug provider init tencent --owner OWNER --set region=ap-guangzhou --set regionLabel=gz --set clusterId=cls-1a2b3c4d --set vcuda=false
+#
+# Its Secret: kubectl -n cloudplug create secret generic tencent-keys --from-literal=secretId=VALUE --from-literal=secretKey=VALUE
 apiVersion: cloudplug.dev/v1alpha1
 kind: Provider
 metadata: {name: tencent}
 spec:
-  plugin: {configMap: tencent-plugin}
-  # Marks this cluster's machines: up to 16 of a-z and 0-9, such as prodeu1. Give no other cluster the same.
+  plugin: {file: tencent.wasm}
+  # Marks this cluster's machines. Keep it when you rebuild the cluster, and give no other cluster the same.
   owner: OWNER
+  # Nothing is changed until you set this to false. cloudplug status shows what would be.
+  dryRun: true
   config:
+    clusterId: cls-1a2b3c4d
     region: ap-guangzhou
     regionLabel: gz
-    clusterId: cls-1a2b3c4d
-    # groups: [asg-1a2b3c4d]   # by default, those of all the cluster's node pools
-    vcuda: false               # true if GPU Nodes run GPU Manager
+    vcuda: false
   egress:
     - url: https://as.tencentcloudapi.com/
+      actions: [DescribeAutoScalingActivities, DescribeAutoScalingGroupLastActivities, DescribeAutoScalingGroups, DescribeAutoScalingInstances, DescribeLaunchConfigurations, ModifyDesiredCapacity, RemoveInstances, StopAutoScalingInstances]
       credential: {scheme: tencent, secret: tencent-keys}
       methods: [POST]
-      actions:
-        - DescribeAutoScalingActivities
-        - DescribeAutoScalingGroupLastActivities
-        - DescribeAutoScalingGroups
-        - DescribeAutoScalingInstances
-        - DescribeLaunchConfigurations
-        - ModifyDesiredCapacity
-        - RemoveInstances
-        - StopAutoScalingInstances
-      rateLimit: {perMinute: 600, burst: 10}
+      rateLimit: {burst: 10, perMinute: 600}
     - url: https://tke.tencentcloudapi.com/
+      actions: [DescribeClusterAsGroups, DescribeClusterInstances, DescribeClusterNodePools, DescribeClusters, DescribeVpcCniPodLimits, DescribeZoneInstanceConfigInfos]
       credential: {scheme: tencent, secret: tencent-keys}
       methods: [POST]
-      actions:
-        - CreateClusterInstances   # only for single machines
-        - DeleteClusterInstances   # only for single machines
-        - DescribeClusterAsGroups
-        - DescribeClusterInstances
-        - DescribeClusterNodePools
-        - DescribeClusters
-        - DescribeVpcCniPodLimits
-        - DescribeZoneInstanceConfigInfos
-      rateLimit: {perMinute: 300, burst: 5}
+      rateLimit: {burst: 5, perMinute: 300}
     - url: https://cvm.tencentcloudapi.com/
+      actions: [DescribeInstanceTypeConfigs, DescribeInstances, DescribeZoneInstanceConfigInfos, DescribeZones]
       credential: {scheme: tencent, secret: tencent-keys}
       methods: [POST]
-      actions:
-        - DescribeInstanceTypeConfigs
-        - DescribeInstances
-        - DescribeTaskInfo         # only for notices of maintenance
-        - DescribeZoneInstanceConfigInfos
-        - DescribeZones
-        - TerminateInstances       # only for single machines
-      rateLimit: {perMinute: 300, burst: 5}
+      rateLimit: {burst: 5, perMinute: 300}
     - url: https://vpc.tencentcloudapi.com/
+      actions: [DescribeSubnets]
       credential: {scheme: tencent, secret: tencent-keys}
       methods: [POST]
-      actions: [DescribeSubnets]
-      rateLimit: {perMinute: 300, burst: 5}
+      rateLimit: {burst: 5, perMinute: 300}
+    # Optional, for single machines:
+    - url: https://tke.tencentcloudapi.com/
+      actions: [CreateClusterInstances, DeleteClusterInstances]
+      credential: {scheme: tencent, secret: tencent-keys}
+      methods: [POST]
+      rateLimit: {burst: 5, perMinute: 300}
+    - url: https://cvm.tencentcloudapi.com/
+      actions: [TerminateInstances]
+      credential: {scheme: tencent, secret: tencent-keys}
+      methods: [POST]
+      rateLimit: {burst: 5, perMinute: 300}
+    # Optional, for notices of maintenance:
+    - url: https://cvm.tencentcloudapi.com/
+      actions: [DescribeTaskInfo]
+      credential: {scheme: tencent, secret: tencent-keys}
+      methods: [POST]
+      rateLimit: {burst: 5, perMinute: 300}

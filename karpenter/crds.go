@@ -21,6 +21,10 @@ const (
 	program        = "cloudplug-karpenter"
 )
 
+var costColumn = apiextensionsv1.CustomResourceColumnDefinition{
+	Name: "Cost/h", Type: "string", JSONPath: `.metadata.annotations.cloudplug\.dev/hourly-cost`,
+}
+
 // installCRDs applies the CRDs that come with Karpenter's module. One that another Karpenter has installed stays as it is.
 func installCRDs(ctx context.Context, kube client.Client) error {
 	if err := apiextensionsv1.AddToScheme(kube.Scheme()); err != nil {
@@ -47,6 +51,10 @@ func install(ctx context.Context, kube client.Client, crd *apiextensionsv1.Custo
 		return nil
 	}
 	crd.Labels = map[string]string{managedByLabel: program}
+	if crd.Spec.Names.Kind == "NodeClaim" {
+		columns := &crd.Spec.Versions[0].AdditionalPrinterColumns
+		*columns = append(*columns, costColumn)
+	}
 	manifest, err := json.Marshal(crd)
 	if err != nil {
 		return err

@@ -1,4 +1,4 @@
-# No image of cloudplug is published. Build the Dockerfile, push it to your registry, and name it here.
+# No image of cloudplug is published. Push the one from ./dev dist to your registry, and name it here.
 image:
   repository: cloudplug
   # The chart's appVersion, if empty. A digest (sha256:…) wins over the tag.
@@ -31,8 +31,7 @@ rbac:
 
 # Mutual TLS between Cluster Autoscaler and the host. Each Secret has tls.crt, tls.key and ca.crt.
 tls:
-  # What makes the two Secrets: chart, certManager, or existingSecret for your own.
-  # Not chart with Argo CD or helm template, which would make new certificates every time.
+  # What makes the two Secrets: chart (the host issues them), certManager, or existingSecret for your own.
   source: chart
   serverSecret: cloudplug-tls
   clientSecret: cloudplug-client-tls

@@ -187,3 +187,49 @@ tests:
         exp_samples:
           - {labels: '{alertname="CloudplugUnclaimedMachines", provider="restored"}', value: 1}
           - {labels: '{alertname="CloudplugDeletionsHeld", provider="expired"}', value: 1}
+
+  - name: one spent quota counts, though the autoscaler forgets it at once, and stock-outs count when they go on
+    interval: 1m
+    input_series:
+      - {series: 'cloudplug_leader{pod="a"}', values: 1x120}
+      - {series: 'cloudplug_last_shortage_timestamp_seconds{provider="spent", kind="Quota"}', values: _x40 2400x80}
+      - {series: 'cloudplug_last_shortage_timestamp_seconds{provider="quiet", kind="Quota"}', values: _x40 0x80}
+      - {series: 'cloudplug_last_shortage_timestamp_seconds{provider="blip", kind="InsufficientCapacity"}', values: _x40 2400x80}
+      - {series: 'cloudplug_last_shortage_timestamp_seconds{provider="empty", kind="InsufficientCapacity"}', values: _x40 2400x14 3300x14 4200x50}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 50m
+        exp_samples:
+          - {labels: '{alertname="CloudplugQuotaReached", provider="spent"}', value: 1}
+      - expr: *firing
+        eval_time: 75m
+        exp_samples:
+          - {labels: '{alertname="CloudplugSoldOut", provider="empty"}', value: 1}
+
+  - name: caps, blocked drains, missing grants and a forgotten dry run count once they last
+    interval: 5m
+    input_series:
+      - {series: 'cloudplug_leader{pod="a"}', values: 1x300}
+      - {series: 'cloudplug_budget_reached{provider="stuck"}', values: 1x20}
+      - {series: 'cloudplug_drains_blocked{provider="stuck"}', values: 1x20}
+      - {series: 'cloudplug_grants_missing{provider="stuck"}', values: 1x20}
+      - {series: 'cloudplug_groups_at_maximum{provider="stuck"}', values: 1x20}
+      - {series: 'cloudplug_budget_reached{provider="blip"}', values: 1x1 0x20}
+      - {series: 'cloudplug_drains_blocked{provider="blip"}', values: 1x3 0x20}
+      - {series: 'cloudplug_provider_paused{provider="trial"}', values: 0x300}
+      - {series: 'cloudplug_provider_dry_run{provider="trial"}', values: 1x300}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 10m
+        exp_samples: []
+      - expr: *firing
+        eval_time: 70m
+        exp_samples:
+          - {labels: '{alertname="CloudplugBudgetReached", provider="stuck"}', value: 1}
+          - {labels: '{alertname="CloudplugDrainBlocked", provider="stuck"}', value: 1}
+          - {labels: '{alertname="CloudplugGrantsMissing", provider="stuck"}', value: 1}
+          - {labels: '{alertname="CloudplugGroupAtMaximum", provider="stuck"}', value: 1}
+      - expr: *firing
+        eval_time: 1450m
+        exp_samples:
+          - {labels: '{alertname="CloudplugProviderHeld", provider="trial"}', value: 1}

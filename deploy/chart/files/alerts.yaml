@@ -53,6 +53,7 @@ groups:
           max without (instance, pod) (cloudplug_pending_writes) > 0
           unless sum without (instance, pod, kind, outcome) (increase(cloudplug_writes_total{outcome="Ok"}[10m])) > 0
           unless max without (instance, pod) (cloudplug_provider_paused) == 1
+          unless max without (instance, pod) (cloudplug_provider_dry_run) == 1
         for: 15m
         labels: {severity: warning}
         annotations:
@@ -65,6 +66,59 @@ groups:
         annotations:
           summary: "The cloud keeps refusing a group of Provider {{ $labels.provider }}"
           description: "Raise the quota, or offer Cluster Autoscaler a group of another type. Run cloudplug status {{ $labels.provider }}."
+      # Cluster Autoscaler drops a refused increase within seconds, and waits up to 30 minutes before the next.
+      - alert: CloudplugQuotaReached
+        expr: |
+          time() - max without (instance, pod, kind) (cloudplug_last_shortage_timestamp_seconds{kind="Quota"}) < 1800
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Provider {{ $labels.provider }} has run into a quota of its cloud"
+          description: "Raise the quota, or offer a group or a NodePool of another type. Run cloudplug status {{ $labels.provider }}."
+      # A single stock-out is normal, and does not last long enough for this.
+      - alert: CloudplugSoldOut
+        expr: |
+          time() - max without (instance, pod, kind) (cloudplug_last_shortage_timestamp_seconds{kind="InsufficientCapacity"}) < 1200
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "The cloud of Provider {{ $labels.provider }} keeps running out of machines"
+          description: "Allow more instance types or zones. Run cloudplug status {{ $labels.provider }}."
+      - alert: CloudplugBudgetReached
+        expr: max without (instance, pod) (cloudplug_budget_reached) == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Provider {{ $labels.provider }} has reached its budget"
+          description: "It buys no more until you raise spec.budget or remove machines. Run cloudplug status {{ $labels.provider }}."
+      - alert: CloudplugDrainBlocked
+        expr: max without (instance, pod) (cloudplug_drains_blocked) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "A Node of Provider {{ $labels.provider }} cannot be drained"
+          description: "A pod or a PodDisruptionBudget holds it, and it still costs money. Run cloudplug status {{ $labels.provider }}."
+      - alert: CloudplugGrantsMissing
+        expr: max without (instance, pod) (cloudplug_grants_missing) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The plugin of Provider {{ $labels.provider }} lacks a grant that it needs"
+          description: "Its next scale-up or removal may fail. Run cloudplug status {{ $labels.provider }}."
+      - alert: CloudplugGroupAtMaximum
+        expr: max without (instance, pod) (cloudplug_groups_at_maximum) > 0
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: "A group of Provider {{ $labels.provider }} cannot grow any more"
+          description: "Raise its maximum if pods are waiting. Run cloudplug status {{ $labels.provider }}."
+      - alert: CloudplugProviderHeld
+        expr: max without (instance, pod) (cloudplug_provider_paused + cloudplug_provider_dry_run) > 0
+        for: 1d
+        labels: {severity: info}
+        annotations:
+          summary: "Provider {{ $labels.provider }} has changed nothing for a day"
+          description: "It is paused or in a dry run. Run cloudplug status {{ $labels.provider }}."
       - alert: CloudplugGroupFrozen
         expr: |
           max without (instance, pod, reason) (cloudplug_groups_held{reason=~"Frozen|Unreadable"}) > 0

@@ -31,6 +31,18 @@ spec:
     - jsonPath: .spec.paused
       name: Paused
       type: boolean
+    - jsonPath: .spec.dryRun
+      name: DryRun
+      type: boolean
+    - jsonPath: .status.usage.machines
+      name: Machines
+      type: integer
+    - jsonPath: .status.usage.hourlyCost
+      name: Cost/h
+      type: number
+    - jsonPath: .status.usage.unpriced
+      name: Unpriced
+      type: integer
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -46,6 +58,42 @@ spec:
           spec:
             description: Which plugin to run, how it is configured, and what it may reach.
             properties:
+              budget:
+                description: |-
+                  Caps on all of the Provider's groups and claims together, with purchases in flight counted. Nothing is bought
+                  above a cap, and nothing is deleted to meet one.
+                nullable: true
+                properties:
+                  cpus:
+                    description: The most CPUs.
+                    format: uint32
+                    maximum: 1000000000.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  gpus:
+                    description: The most GPUs.
+                    format: uint32
+                    maximum: 1000000000.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  hourlyCost:
+                    description: >-
+                      The highest cost for an hour, in the cloud's own currency. With it, a machine
+                      with no price is never bought.
+                    format: double
+                    minimum: 0.0
+                    nullable: true
+                    type: number
+                  machines:
+                    description: The most machines.
+                    format: uint32
+                    maximum: 1000000.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                type: object
               cluster:
                 default: {}
                 description: What the plugin may do in Kubernetes. By default, nothing.
@@ -69,6 +117,12 @@ spec:
                   levels deep. Credentials do not belong here.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+              dryRun:
+                default: false
+                description: >-
+                  Change nothing and drain nothing, but record on each NodeGroup and NodeClaim
+                  what would have been done.
+                type: boolean
               egress:
                 description: The URLs that the plugin may reach. By default, none.
                 items:
@@ -275,7 +329,7 @@ spec:
                 type: string
               paused:
                 default: false
-                description: Read and report, but change nothing.
+                description: "The stop switch: read and report, but change nothing."
                 type: boolean
               plugin:
                 description: Where the plugin comes from. It may be gzipped.
@@ -375,6 +429,10 @@ spec:
                       during:
                         description: The write or the plugin's function that met it.
                         type: string
+                      kind:
+                        description: The kind of failure, such as Quota.
+                        nullable: true
+                        type: string
                       message:
                         type: string
                       requestId:
@@ -401,6 +459,39 @@ spec:
                         type: string
                       during:
                         description: The write or the plugin's function that met it.
+                        type: string
+                      kind:
+                        description: The kind of failure, such as Quota.
+                        nullable: true
+                        type: string
+                      message:
+                        type: string
+                      requestId:
+                        nullable: true
+                        type: string
+                    required:
+                    - at
+                    - code
+                    - during
+                    - message
+                    type: object
+                  lastShortage:
+                    description: The cloud's latest lack of stock or quota. It stays here after it has passed.
+                    nullable: true
+                    properties:
+                      at:
+                        description: When it last happened.
+                        format: date-time
+                        type: string
+                      code:
+                        description: The cloud's own code, or the host's.
+                        type: string
+                      during:
+                        description: The write or the plugin's function that met it.
+                        type: string
+                      kind:
+                        description: The kind of failure, such as Quota.
+                        nullable: true
                         type: string
                       message:
                         type: string
@@ -462,7 +553,8 @@ spec:
                 default: []
                 description: |-
                   PluginLoaded: the wanted revision serves. Ready: the cloud answers. Writable: nothing is known that would
-                  make writes fail. CatalogReady: the catalog is current. Others appear as warnings.
+                  make writes fail. Granted: the plugin has the grants that it asks for. WithinBudget: the budget has refused
+                  nothing. CatalogReady: the catalog is current. Others appear as warnings.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -512,12 +604,61 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              currency:
+                description: The currency of the cloud's prices, and so of `budget.hourlyCost`.
+                nullable: true
+                type: string
               groups:
                 default: 0
                 description: How many groups the plugin lists.
                 format: uint32
                 minimum: 0.0
                 type: integer
+              history:
+                description: >-
+                  The plugins that served before it, newest first, for `cloudplug plugin
+                  rollback`.
+                items:
+                  description: A plugin that the host has copied into ConfigMaps of its own.
+                  properties:
+                    configMaps:
+                      description: The ConfigMaps that hold its gzip, in order.
+                      items:
+                        type: string
+                      type: array
+                    keptAt:
+                      description: When it was copied, soon after it began to serve.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    plugin:
+                      description: What it calls itself.
+                      nullable: true
+                      properties:
+                        name:
+                          type: string
+                        sha256:
+                          type: string
+                        version:
+                          type: string
+                      required:
+                      - name
+                      - sha256
+                      - version
+                      type: object
+                    signatures:
+                      description: The ConfigMaps that hold its signatures.
+                      items:
+                        type: string
+                      type: array
+                    sourceSha256:
+                      description: The digest of the plugin as it was supplied, gzipped or not.
+                      type: string
+                  required:
+                  - configMaps
+                  - sourceSha256
+                  type: object
+                type: array
               lastGood:
                 description: The last revision that worked. A new host starts with it.
                 nullable: true
@@ -698,6 +839,11 @@ spec:
                       type: object
                     maxItems: 64
                     type: array
+                  keptAt:
+                    description: When it was copied, soon after it began to serve.
+                    format: date-time
+                    nullable: true
+                    type: string
                   limits:
                     default: {}
                     description: What the plugin may use.
@@ -723,6 +869,21 @@ spec:
                         description: The memory of one call, from 1Mi to 4Gi. By default, 128Mi.
                         nullable: true
                         type: string
+                    type: object
+                  plugin:
+                    description: What it calls itself.
+                    nullable: true
+                    properties:
+                      name:
+                        type: string
+                      sha256:
+                        type: string
+                      version:
+                        type: string
+                    required:
+                    - name
+                    - sha256
+                    - version
                     type: object
                   signatures:
                     description: The ConfigMaps that hold its signatures.
@@ -814,6 +975,12 @@ spec:
                     type: integer
                 type: object
                 x-kubernetes-map-type: atomic
+              observedInstall:
+                description: >-
+                  The stamp of the `cloudplug plugin install` that the PluginLoaded condition is
+                  about.
+                nullable: true
+                type: string
               owner:
                 default: ""
                 description: The mark on what this Provider creates.
@@ -839,6 +1006,38 @@ spec:
                   another swap.
                 nullable: true
                 type: string
+              usage:
+                description: What runs or has been ordered. Machines that are being deleted do not count.
+                nullable: true
+                properties:
+                  cpus:
+                    default: 0.0
+                    description: Their CPUs.
+                    format: double
+                    type: number
+                  gpus:
+                    default: 0.0
+                    description: Their GPUs.
+                    format: double
+                    type: number
+                  hourlyCost:
+                    default: 0.0
+                    description: What those with a price cost for an hour, at the catalog's prices.
+                    format: double
+                    type: number
+                  machines:
+                    default: 0
+                    description: How many machines there are.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  unpriced:
+                    default: 0
+                    description: How many have no price in the catalog, and so are not in `hourlyCost`.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                type: object
             type: object
         required:
         - spec
@@ -896,6 +1095,9 @@ spec:
     - jsonPath: .status.summary
       name: Status
       type: string
+    - jsonPath: .status.hourlyCost
+      name: Cost/h
+      type: number
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -1099,7 +1301,9 @@ spec:
             properties:
               conditions:
                 default: []
-                description: "Ready: the group can be read and changed. Scaled: it has the machines that it should. Others appear as warnings."
+                description: |-
+                  Ready: the group can be read and changed. Scaled: it has the machines that it should. DryRun: what would
+                  have been done. Others appear as warnings.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -1149,6 +1353,13 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              hourlyCost:
+                description: >-
+                  What its machines cost for an hour, in the cloud's currency. Absent if it has
+                  machines and none has a price.
+                format: double
+                nullable: true
+                type: number
               journal:
                 description: >-
                   What the host must remember about a group across restarts. Only the host writes
@@ -1634,6 +1845,12 @@ spec:
                 description: The reason of the condition that matters most.
                 nullable: true
                 type: string
+              unpriced:
+                description: How many of its machines have no price, and so are not in `hourlyCost`.
+                format: uint32
+                minimum: 0.0
+                nullable: true
+                type: integer
             type: object
         required:
         - spec

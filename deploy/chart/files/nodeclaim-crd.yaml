@@ -31,6 +31,9 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].reason
       name: Status
       type: string
+    - jsonPath: .metadata.annotations.cloudplug\.dev/hourly-cost
+      name: Cost/h
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date

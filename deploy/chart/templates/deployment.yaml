@@ -1,6 +1,8 @@
 {{- $labels := include "cloudplug.hostSelector" . | fromYaml }}
 {{- if .Values.workloadIdentity.azure.clientId }}{{ $_ := set $labels "azure.workload.identity/use" "true" }}{{ end }}
-{{- $annotations := dict "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes" "cache" }}
+{{- $issues := eq .Values.tls.source "chart" }}
+{{- if eq .Values.tls.serverSecret .Values.tls.clientSecret }}{{ if $issues }}{{ fail "tls.serverSecret and tls.clientSecret must differ" }}{{ end }}{{ end }}
+{{- $annotations := dict "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes" ($issues | ternary "cache,tls" "cache") }}
 {{- /* Keys are in the pod, not in a ConfigMap, so that whoever may install a plugin cannot also replace them. */}}
 {{- range $index, $key := .Values.pluginKeys }}{{ $_ := set $annotations (print "cloudplug.dev/plugin-key-" $index) $key }}{{ end -}}
 apiVersion: apps/v1
@@ -37,6 +39,10 @@ spec:
             - --leader-service=cloudplug
             - --grpc-listen={{ .Values.listenAddress }}:8086
             - --grpc-tls-dir=/etc/cloudplug/tls
+            - {{ print "--grpc-client-secret=" .Values.tls.clientSecret | quote }}
+            {{- if $issues }}
+            - {{ print "--grpc-issue-secret=" .Values.tls.serverSecret | quote }}
+            {{- end }}
             - --http-listen={{ .Values.listenAddress }}:8080
             - --plugin-dir=/plugins
             - --cache-dir=/var/cache/cloudplug
@@ -66,7 +72,7 @@ spec:
             timeoutSeconds: 5
             failureThreshold: 6
           volumeMounts:
-            - {name: tls, mountPath: /etc/cloudplug/tls, readOnly: true}
+            - {name: tls, mountPath: /etc/cloudplug/tls, readOnly: {{ not $issues }}}
             - {name: cache, mountPath: /var/cache/cloudplug}
             {{- if .Values.pluginKeys }}
             - {name: keys, mountPath: /etc/cloudplug/keys, readOnly: true}
@@ -75,7 +81,11 @@ spec:
             - {{ toJson . }}
             {{- end }}
       volumes:
+        {{- if $issues }}
+        - {name: tls, emptyDir: {medium: Memory, sizeLimit: 1Mi}}
+        {{- else }}
         - {name: tls, secret: {secretName: {{ quote .Values.tls.serverSecret }}}}
+        {{- end }}
         - {name: cache, emptyDir: {sizeLimit: 1Gi}}
         {{- with .Values.pluginKeys }}
         - name: keys

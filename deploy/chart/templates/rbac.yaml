@@ -83,6 +83,12 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [list, watch]
+  {{- if eq .Values.tls.source "chart" }}
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: {{ list .Values.tls.serverSecret .Values.tls.clientSecret | toJson }}
+    verbs: [create, patch]
+  {{- end }}
   # It writes catalogs, and the last good plugins.
   - apiGroups: [""]
     resources: [configmaps]

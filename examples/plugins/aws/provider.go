@@ -51,7 +51,8 @@ func (p Provider) Probe() (sdk.Traits, error) {
 	traits := sdk.Traits{Currency: "USD", Settle: 30 * time.Second}
 	for _, service := range p.services() {
 		for _, action := range service.writes {
-			write := sdk.HTTPRequest{Method: "POST", URL: p.origin(service.name) + "/?Action=" + action}
+			write := sdk.HTTPRequest{Method: "POST", URL: p.origin(service.name) + "/", Body: []byte("Action=" + action)}
+			write.Header = sdk.Header{"Content-Type": {"application/x-www-form-urlencoded"}}
 			traits.SampleWrites = append(traits.SampleWrites, write)
 		}
 	}

@@ -20,6 +20,9 @@ pub struct Activity {
     /// The latest write that failed, of any group or claim. It stays here after it has passed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_refusal: Option<IncidentStatus>,
+    /// The cloud's latest lack of stock or quota. It stays here after it has passed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_shortage: Option<IncidentStatus>,
     /// The latest request that the host refused the plugin. It stays here after it has been granted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_denial: Option<IncidentStatus>,
@@ -37,6 +40,9 @@ pub struct IncidentStatus {
     pub at: Time,
     /// The write or the plugin's function that met it.
     pub during: String,
+    /// The kind of failure, such as Quota.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kind: Option<String>,
     /// The cloud's own code, or the host's.
     pub code: String,
     pub message: String,

@@ -29,8 +29,8 @@ pub use self::node_group::{FailureStatus, NodeGroup, NodeGroupSpec, NodeGroupSta
 pub use self::node_template::NodeTemplate;
 pub use self::parse::{InvalidField, parse_duration};
 pub use self::provider::{
-    LastGoodRevision, LimitsSpec, PluginSource, PluginStatus, Provider, ProviderSpec, ProviderStatus,
-    RevisionSpec,
+    KeptPlugin, LastGoodRevision, LimitsSpec, PluginSource, PluginStatus, Provider, ProviderSpec,
+    ProviderStatus, RevisionSpec,
 };
 pub use self::template::{DeletionPolicy, GroupOperation, Template};
 pub use self::update_strategy::UpdateStrategy;
@@ -72,6 +72,8 @@ pub const DELETE_FINALIZER: &str = "cloudplug.dev/delete-group";
 pub const IN_USE_FINALIZER: &str = "cloudplug.dev/in-use";
 /// On a claim: its journal, as JSON.
 pub const PURCHASE_ANNOTATION: &str = "cloudplug.dev/purchase";
+/// On a claim: its machine's price for an hour when it was bought, in the cloud's currency. Absent if it has none.
+pub const HOURLY_COST_ANNOTATION: &str = "cloudplug.dev/hourly-cost";
 /// On a claim that the host itself deleted: why.
 pub const DELETION_REASON_ANNOTATION: &str = "cloudplug.dev/deletion-reason";
 /// On a claim's Node: the prefix of its machine's key.

@@ -48,6 +48,11 @@ pub(crate) const DURATION_OR_NEVER: &str = "^(([0-9]+(s|m|h))+|Never)$";
         type_ = "string",
         json_path = ".status.conditions[?(@.type==\"Ready\")].reason"
     ),
+    printcolumn(
+        name = "Cost/h",
+        type_ = "string",
+        json_path = r".metadata.annotations.cloudplug\.dev/hourly-cost"
+    ),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
 )]
 #[serde(rename_all = "camelCase")]
@@ -143,6 +148,10 @@ impl NodeClaim {
     /// Whether Karpenter made the claim, and so would replace it.
     pub fn has_node_pool(&self) -> bool {
         self.metadata.owner_references.iter().flatten().any(|owner| owner.kind == "NodePool")
+    }
+
+    pub fn hourly_cost(&self) -> Option<f64> {
+        self.metadata.annotations.as_ref()?.get(crate::HOURLY_COST_ANNOTATION)?.parse().ok()
     }
 
     pub fn provider_id(&self) -> Option<&String> {

@@ -30,6 +30,7 @@ use crate::{DeletionPolicy, GroupOperation, Template, UpdateStrategy};
     printcolumn(name = "Size", type_ = "integer", json_path = ".status.replicas"),
     printcolumn(name = "Ready", type_ = "integer", json_path = ".status.ready"),
     printcolumn(name = "Status", type_ = "string", json_path = ".status.summary"),
+    printcolumn(name = "Cost/h", type_ = "number", json_path = ".status.hourlyCost"),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
 )]
 #[serde(rename_all = "camelCase")]
@@ -129,6 +130,12 @@ pub struct NodeGroupStatus {
     /// The maximum in force.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_size: Option<u32>,
+    /// What its machines cost for an hour, in the cloud's currency. Absent if it has machines and none has a price.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hourly_cost: Option<f64>,
+    /// How many of its machines have no price, and so are not in `hourlyCost`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unpriced: Option<u32>,
     /// What its next machine would be, if the plugin says.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub placement: Option<Placement>,
@@ -157,7 +164,8 @@ pub struct NodeGroupStatus {
     pub slots: Option<GroupSlots>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub order: Option<GroupOperation>,
-    /// Ready: the group can be read and changed. Scaled: it has the machines that it should. Others appear as warnings.
+    /// Ready: the group can be read and changed. Scaled: it has the machines that it should. DryRun: what would
+    /// have been done. Others appear as warnings.
     #[serde(default)]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,

@@ -1,8 +1,10 @@
-use cloudplug_model::{ClusterGrant, ExchangeRate, Grant};
+use std::fmt;
+
+use cloudplug_model::{ClusterGrant, ExchangeRate, Grant, ProviderBudget, Usage};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
     CustomResourceDefinition, ValidationRule,
 };
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use kube::{CustomResource, CustomResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -33,6 +35,10 @@ use crate::{Activity, CatalogStatus, any_object};
     ),
     printcolumn(name = "Groups", type_ = "integer", json_path = ".status.groups"),
     printcolumn(name = "Paused", type_ = "boolean", json_path = ".spec.paused"),
+    printcolumn(name = "DryRun", type_ = "boolean", json_path = ".spec.dryRun"),
+    printcolumn(name = "Machines", type_ = "integer", json_path = ".status.usage.machines"),
+    printcolumn(name = "Cost/h", type_ = "number", json_path = ".status.usage.hourlyCost"),
+    printcolumn(name = "Unpriced", type_ = "integer", json_path = ".status.usage.unpriced"),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
     printcolumn(name = "SHA256", type_ = "string", json_path = ".status.plugin.sha256", priority = "1")
 )]
@@ -48,9 +54,14 @@ pub struct ProviderSpec {
         "message": "must be a duration from 100ms to 1h, such as 30s",
     }]))]
     pub refresh_interval: Option<String>,
-    /// Read and report, but change nothing.
+    /// The stop switch: read and report, but change nothing.
     #[serde(default)]
     pub paused: bool,
+    /// Change nothing and drain nothing, but record on each NodeGroup and NodeClaim what would have been done.
+    #[serde(default)]
+    pub dry_run: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub budget: Option<ProviderBudget>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub exchange_rate: Option<ExchangeRate>,
     /// Marks what this Provider creates. Choose one that no other cluster in the cloud account uses, and keep it
@@ -84,7 +95,7 @@ pub(crate) fn crd() -> CustomResourceDefinition {
 }
 
 /// Where the plugin comes from. It may be gzipped.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [{
     "rule": "[has(self.configMap), has(self.file), has(self.image)].exists_one(given, given)",
@@ -178,6 +189,11 @@ pub struct ProviderStatus {
     #[serde(default)]
     pub groups: u32,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
+    /// The currency of the cloud's prices, and so of `budget.hourlyCost`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub currency: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub catalog: Option<CatalogStatus>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub activity: Option<Activity>,
@@ -186,11 +202,18 @@ pub struct ProviderStatus {
     /// The last revision that worked. A new host starts with it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_good: Option<LastGoodRevision>,
+    /// The plugins that served before it, newest first, for `cloudplug plugin rollback`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub history: Vec<KeptPlugin>,
+    /// The stamp of the `cloudplug plugin install` that the PluginLoaded condition is about.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed_install: Option<String>,
     /// The value of the force annotation that has been used, and will not force another swap.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub spent_force: Option<String>,
     /// PluginLoaded: the wanted revision serves. Ready: the cloud answers. Writable: nothing is known that would
-    /// make writes fail. CatalogReady: the catalog is current. Others appear as warnings.
+    /// make writes fail. Granted: the plugin has the grants that it asks for. WithinBudget: the budget has refused
+    /// nothing. CatalogReady: the catalog is current. Others appear as warnings.
     #[serde(default)]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
@@ -207,6 +230,22 @@ pub struct PluginStatus {
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-map-type" = "atomic"))]
 pub struct LastGoodRevision {
+    #[serde(flatten)]
+    pub kept: KeptPlugin,
+    #[serde(flatten)]
+    pub revision: RevisionSpec,
+}
+
+/// A plugin that the host has copied into ConfigMaps of its own.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct KeptPlugin {
+    /// What it calls itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plugin: Option<PluginStatus>,
+    /// When it was copied, soon after it began to serve.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kept_at: Option<Time>,
     /// The digest of the plugin as it was supplied, gzipped or not.
     pub source_sha256: String,
     /// The ConfigMaps that hold its gzip, in order.
@@ -214,6 +253,10 @@ pub struct LastGoodRevision {
     /// The ConfigMaps that hold its signatures.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub signatures: Vec<String>,
-    #[serde(flatten)]
-    pub revision: RevisionSpec,
+}
+
+impl fmt::Display for PluginStatus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {} (sha256 {:.12})", self.name, self.version, self.sha256)
+    }
 }

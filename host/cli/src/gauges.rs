@@ -1,10 +1,11 @@
 //! The fleet's present state as metrics. Plugins choose the names of groups and types, so none is a label.
 
-use std::time::SystemTime;
+use std::time::{SystemTime, UNIX_EPOCH};
 
-use cloudplug_fleet::{CatalogItem, Fleet, GroupView, Hold, NO_PARAMETERS};
+use cloudplug_fleet::{BudgetState, CatalogItem, Fleet, GroupView, Hold, NO_PARAMETERS, Provider};
+use cloudplug_model::FailureKind;
 
-const HOLDS: [&str; 4] = ["Paused", "Frozen", "Unreadable", "Pinned"];
+const HOLDS: [&str; 5] = ["Paused", "DryRun", "Frozen", "Unreadable", "Pinned"];
 
 pub fn set(fleet: &Fleet) {
     for provider in fleet.providers() {
@@ -15,6 +16,14 @@ pub fn set(fleet: &Fleet) {
 
         set("cloudplug_provider_ready", f64::from(health.read && health.failure.is_none()));
         set("cloudplug_provider_paused", f64::from(provider.is_paused()));
+        set("cloudplug_provider_dry_run", f64::from(provider.is_dry_run()));
+        set_spending(&provider);
+        for kind in [FailureKind::Quota, FailureKind::InsufficientCapacity] {
+            let latest = provider.last_shortages().into_iter().find(|it| it.failure.kind == kind);
+            let labels = [("provider", provider.name().to_owned()), ("kind", kind.as_str().to_owned())];
+            let since = latest.and_then(|it| it.at.duration_since(UNIX_EPOCH).ok()).unwrap_or_default();
+            metrics::gauge!("cloudplug_last_shortage_timestamp_seconds", &labels).set(since.as_secs_f64());
+        }
         set("cloudplug_groups", groups.len() as f64);
         set("cloudplug_groups_failing", views.iter().filter(|view| view.failure.is_some()).count() as f64);
         for reason in HOLDS {
@@ -43,9 +52,24 @@ pub fn set(fleet: &Fleet) {
     }
 }
 
+fn set_spending(provider: &Provider) {
+    let Some(usage) = provider.usage() else { return };
+    let set = |name, value| metrics::gauge!(name, "provider" => provider.name().to_owned()).set(value);
+    set("cloudplug_machines", f64::from(usage.machines));
+    set("cloudplug_cpus", usage.cpus);
+    set("cloudplug_gpus", usage.gpus);
+    set("cloudplug_hourly_cost", usage.hourly_cost);
+    set("cloudplug_unpriced_machines", f64::from(usage.unpriced));
+    set(
+        "cloudplug_budget_reached",
+        f64::from(provider.budget_state().is_some_and(|it| it != BudgetState::Within)),
+    );
+}
+
 fn hold(hold: &Hold) -> &'static str {
     match hold {
         Hold::Paused => "Paused",
+        Hold::DryRun { .. } => "DryRun",
         Hold::Frozen(_) => "Frozen",
         Hold::Unreadable(_) => "Unreadable",
         Hold::Pinned(_) => "Pinned",

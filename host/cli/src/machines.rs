@@ -17,7 +17,10 @@ use tabwriter::TabWriter;
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Print a Provider's unclaimed machines, and the deletions that wait for confirmation
-    List { provider: String },
+    List {
+        /// The Provider's name
+        provider: String,
+    },
     /// Make a NodeClaim for each of these unclaimed machines
     Adopt {
         #[command(flatten)]
@@ -29,11 +32,15 @@ pub enum Command {
     /// Delete these unclaimed machines. Make sure that no other cluster uses them
     Delete(Selection),
     /// Allow the deletions that are held because too many are due at once
-    Confirm { provider: String },
+    Confirm {
+        /// The Provider's name
+        provider: String,
+    },
 }
 
 #[derive(clap::Args)]
 pub struct Selection {
+    /// The Provider's name
     provider: String,
     /// As `cloudplug machines list` prints them
     #[arg(required_unless_present = "all", conflicts_with = "all")]
@@ -160,7 +167,11 @@ async fn delete(client: &Client, selection: &Selection) -> anyhow::Result<()> {
         earlier.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
     ids.extend(machines.iter().map(|machine| machine.id.clone()));
     annotate(client, &provider, DELETE_MACHINES_ANNOTATION, &json!(ids).to_string()).await?;
-    let when = if provider.spec.paused { "once the Provider is no longer paused" } else { "now" };
+    let when = match (provider.spec.paused, provider.spec.dry_run) {
+        (true, _) => "once the Provider is no longer paused",
+        (_, true) => "once the Provider's dry run has ended",
+        _ => "now",
+    };
     Ok(writeln!(io::stdout(), "The host deletes {} machine(s) {when}.", machines.len())?)
 }
 

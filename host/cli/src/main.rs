@@ -3,11 +3,13 @@
 mod catalog;
 mod completions;
 mod gauges;
-mod heap;
+mod grants;
 mod http;
 mod leadership;
 mod machines;
 mod plugin;
+mod provider;
+mod reference;
 mod release;
 mod replace;
 mod runtime;
@@ -18,9 +20,12 @@ mod telemetry;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use anyhow::Context;
 use clap::{CommandFactory, Parser};
 use cloudplug_controller::connect;
+
+/// A plugin's answer is thousands of small strings, which glibc's allocator is slow to make and free.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Runs cloud node providers as sandboxed WebAssembly plugins.
 #[derive(Parser)]
@@ -34,7 +39,10 @@ enum Command {
         #[arg(long)]
         node_claims: bool,
     },
-    /// Say why no node is coming
+    /// Write a Provider
+    #[command(subcommand)]
+    Provider(provider::Command),
+    /// Say why no Node comes or goes, what a dry run would have done, and what the machines cost
     Status(status::Args),
     /// Print what a Provider's cloud sells
     Catalog(catalog::Args),
@@ -53,6 +61,9 @@ enum Command {
     /// The host runs this in a child process, which it can limit and kill
     #[command(hide = true)]
     Compile,
+    /// Print a page of the reference manual
+    #[command(hide = true)]
+    Reference { page: reference::Page },
 }
 
 fn main() -> ExitCode {
@@ -81,10 +92,8 @@ fn run(command: Command) -> anyhow::Result<()> {
     )]
     let _ = rustls::crypto::ring::default_provider().install_default();
     match command {
-        Command::Serve(args) => {
-            heap::return_large_blocks().context("cannot start again; set MALLOC_MMAP_THRESHOLD_=131072")?;
-            tokio::runtime::Runtime::new()?.block_on(serve::run(args))
-        }
+        Command::Serve(args) => tokio::runtime::Runtime::new()?.block_on(serve::run(args)),
+        Command::Provider(command) => tokio::runtime::Runtime::new()?.block_on(provider::run(command)),
         Command::Status(args) => tokio::runtime::Runtime::new()?.block_on(status::run(args)),
         Command::Catalog(args) => tokio::runtime::Runtime::new()?.block_on(catalog::run(args)),
         Command::Machines(command) => tokio::runtime::Runtime::new()?.block_on(machines::run(command)),
@@ -98,6 +107,9 @@ fn run(command: Command) -> anyhow::Result<()> {
         }
         Command::Release(args) => tokio::runtime::Runtime::new()?.block_on(release::run(args)),
         Command::Completions(args) => Ok(completions::run(&args, Command::command())?),
+        Command::Reference { page } => {
+            Ok(io::stdout().write_all(reference::text(page, Command::command()).as_bytes())?)
+        }
         Command::Compile => Ok(cloudplug_loader::compile_child(&cloudplug_sandbox::engine()?)?),
     }
 }

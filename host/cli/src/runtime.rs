@@ -13,6 +13,8 @@ use cloudplug_loader::{Compiler, LoadError, Loader, Wasm};
 use cloudplug_model::{Grant, PauseGate, Secrets, WriteFence};
 use cloudplug_sandbox::{Sandbox, SandboxError};
 
+use crate::grants;
+
 #[derive(Clone)]
 pub struct WasmRuntime {
     sandbox: Arc<Sandbox>,
@@ -59,7 +61,7 @@ impl ProviderRuntime for WasmProviderRuntime {
     }
 
     async fn load(&self, plugin: Bytes, setup: RevisionSetup) -> Result<Loaded, Rejection> {
-        let RevisionSetup { sha256: pinned, owner, config, egress, cluster, limits } = setup;
+        let RevisionSetup { sha256: pinned, owner, config, egress, cluster_grant, cluster, limits } = setup;
         let unusable = |error: SandboxError| Rejection::new(RejectionReason::Other(error.reason()), error);
 
         let http = self
@@ -74,7 +76,14 @@ impl ProviderRuntime for WasmProviderRuntime {
         let provider = self.provider.clone();
         let setup =
             cloudplug_sandbox::Setup { provider, owner, config, limits, http, cluster, now: SystemTime::now };
-        Ok(Loaded { sha256, cloud: plugin.configure(setup).map_err(unusable)?, info: plugin.info().clone() })
+        let cloud = plugin.configure(setup).map_err(unusable)?;
+        let grants = match cloud.capabilities().grants {
+            true => Some(
+                cloud.required_grants().await.map(|asked| grants::compare(&egress, &cluster_grant, &asked)),
+            ),
+            false => None,
+        };
+        Ok(Loaded { sha256, cloud, grants, info: plugin.info().clone() })
     }
 }
 

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
-use cloudplug_controller::{Controller, ControllerOptions, Election, Endpoint, fenced};
+use cloudplug_controller::{CertificateKeeper, Controller, ControllerOptions, Election, Endpoint, fenced};
 use cloudplug_externalgrpc::Server;
 use cloudplug_fleet::Fleet;
 use cloudplug_model::WriteFence;
@@ -43,6 +43,12 @@ pub struct Args {
     /// A folder with tls.crt, tls.key and ca.crt, for mutual TLS. Needed unless gRPC is on loopback
     #[arg(long, value_name = "DIR")]
     grpc_tls_dir: Option<PathBuf>,
+    /// The Secret with Cluster Autoscaler's certificate. The chart's autoscaler is restarted when it changes
+    #[arg(long, value_name = "NAME")]
+    grpc_client_secret: Option<String>,
+    /// Issue both certificates unless they exist. The host's own is kept in this Secret, and copied to --grpc-tls-dir
+    #[arg(long, value_name = "NAME", requires_all = ["grpc_client_secret", "grpc_tls_dir"])]
+    grpc_issue_secret: Option<String>,
     /// Where /healthz, /readyz and /metrics are served
     #[arg(long, default_value = "127.0.0.1:8080", value_name = "ADDR")]
     http_listen: SocketAddr,
@@ -65,7 +71,10 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let _traces = telemetry::start(&args.telemetry)?;
     let keys = read_keys(&args.plugin_key)?;
     let stop = stop_on_signal()?;
-    let server = Server::new(args.grpc_listen, args.grpc_tls_dir.as_deref())?;
+    // A standby should fail now, and not when it is needed. Certificates that the host issues do not exist yet.
+    if args.grpc_issue_secret.is_none() {
+        Server::new(args.grpc_listen, args.grpc_tls_dir.as_deref())?;
+    }
     let endpoint = args.leadership.endpoint(args.grpc_listen)?;
     let client = crate::connect()?;
     let endpoints = Endpoints::listen(args.http_listen).await?;
@@ -80,11 +89,20 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     };
     let election = args.leadership.election(&client, &args.namespace);
     let fence = election.as_ref().map_or_else(WriteFence::unlimited, Election::fence);
+    let client = fenced(client, fence.clone());
+    let certificates = args.grpc_client_secret.map(|client_secret| CertificateKeeper {
+        client: client.clone(),
+        namespace: args.namespace.clone(),
+        client_secret,
+        server: args.grpc_issue_secret.zip(args.grpc_tls_dir.clone()),
+    });
     let host = Host {
-        client: fenced(client, fence.clone()),
+        client,
         runtime: Arc::new(WasmRuntime::new(cache_dir, fence.clone())?),
         options: ControllerOptions { namespace: args.namespace, plugin_dir: args.plugin_dir, keys },
-        server,
+        grpc_listen: args.grpc_listen,
+        grpc_tls_dir: args.grpc_tls_dir,
+        certificates,
         endpoint,
         endpoints,
         fence,
@@ -107,7 +125,9 @@ struct Host {
     client: Client,
     runtime: Arc<WasmRuntime>,
     options: ControllerOptions,
-    server: Server,
+    grpc_listen: SocketAddr,
+    grpc_tls_dir: Option<PathBuf>,
+    certificates: Option<CertificateKeeper>,
     endpoint: Option<Endpoint>,
     endpoints: Endpoints,
     fence: WriteFence,
@@ -142,15 +162,25 @@ impl Host {
     }
 
     async fn lead(&self) -> anyhow::Result<()> {
+        if let Some(certificates) = &self.certificates {
+            certificates.issue().await?;
+        }
+        let server = Server::new(self.grpc_listen, self.grpc_tls_dir.as_deref())?;
         let start = Controller::start(self.client.clone(), self.runtime.clone(), self.options.clone());
         let Some(controller) = self.stop.run_until_cancelled(start).await else { return Ok(()) };
         let mut controller = controller?;
         let fleet = controller.fleet();
         self.endpoints.report_on(fleet.clone(), self.fence.clone());
-        let mut grpc = std::pin::pin!(self.answer(&fleet));
+        let mut grpc = std::pin::pin!(self.answer(&server, &fleet));
         let publish = async {
             match &self.endpoint {
                 Some(endpoint) => endpoint.publish(self.client.clone(), &self.options.namespace).await,
+                None => pending().await,
+            }
+        };
+        let keep_certificates = async {
+            match &self.certificates {
+                Some(certificates) => certificates.run().await,
                 None => pending().await,
             }
         };
@@ -160,6 +190,7 @@ impl Host {
             served = &mut grpc => return served,
             () = controller.broken() => bail!("a watch or a controller has ended; see the log above"),
             never = publish => match never {},
+            never = keep_certificates => match never {},
         }
         if timeout(SHUTDOWN_TIMEOUT, async { tokio::join!(grpc, fleet.quiesce()) }).await.is_err() {
             warn!("stopping with calls still on their way; the journal has them");
@@ -168,10 +199,10 @@ impl Host {
     }
 
     /// Serves gRPC while the write fence is open. Closing the connections makes Cluster Autoscaler find the new leader.
-    async fn answer(&self, fleet: &Arc<Fleet>) -> anyhow::Result<()> {
+    async fn answer(&self, server: &Server, fleet: &Arc<Fleet>) -> anyhow::Result<()> {
         while self.until_fence_is(true).await {
             let hang_up = CancellationToken::new();
-            let serving = self.server.listen(fleet.clone(), self.fence.clone(), hang_up.cancelled())?;
+            let serving = server.listen(fleet.clone(), self.fence.clone(), hang_up.cancelled())?;
             let mut serving = std::pin::pin!(serving);
             self.endpoints.become_ready();
             info!("serving");

@@ -26,6 +26,8 @@ pub(crate) fn report(
         autoscaler_seen_at: autoscaler_seen_at.map(time).or_else(|| before?.autoscaler_seen_at.clone()),
         last_refusal: (serving.and_then(Provider::last_refusal).map(incident))
             .or_else(|| before?.last_refusal.clone()),
+        last_shortage: (serving.and_then(|it| it.last_shortages().pop()).map(incident))
+            .or_else(|| before?.last_shortage.clone()),
         last_denial: (serving.and_then(Provider::last_denial).map(incident))
             .or_else(|| before?.last_denial.clone()),
     };
@@ -43,6 +45,7 @@ fn is_due(before: &Activity, latest: &Activity) -> bool {
     let has_changed = has_returned
         || latest.pod != before.pod
         || identity(&latest.last_refusal) != identity(&before.last_refusal)
+        || identity(&latest.last_shortage) != identity(&before.last_shortage)
         || identity(&latest.last_denial) != identity(&before.last_denial);
     age >= if has_changed { MIN_INTERVAL } else { Activity::PERIOD }
 }
@@ -53,8 +56,15 @@ fn identity(incident: &Option<IncidentStatus>) -> Option<(&str, &str)> {
 }
 
 fn incident(Incident { at, during, failure }: Incident) -> IncidentStatus {
-    let code = failure.code_or_kind().to_owned();
-    IncidentStatus { at: time(at), during, code, message: failure.message, request_id: failure.request_id }
+    let (kind, code) = (Some(failure.kind.as_str().to_owned()), failure.code_or_kind().to_owned());
+    IncidentStatus {
+        at: time(at),
+        during,
+        kind,
+        code,
+        message: failure.message,
+        request_id: failure.request_id,
+    }
 }
 
 fn time(time: SystemTime) -> Time {
@@ -70,6 +80,7 @@ mod tests {
         let refusal = |code: &str| IncidentStatus {
             at: time(second),
             during: "Increase".into(),
+            kind: None,
             code: code.into(),
             message: format!("at {second}"),
             request_id: None,

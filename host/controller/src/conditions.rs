@@ -1,5 +1,6 @@
 //! Writes status, and records an Event for each change of a condition.
 
+use cloudplug_model::Failure;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use kube::ResourceExt;
 use kube::api::{Patch, PatchParams};
@@ -92,8 +93,9 @@ impl ConditionUpdate {
         }
     }
 
-    pub fn failed(failure: &cloudplug_model::Failure) -> Self {
-        Self::warning(if failure.is_denial() { &failure.code } else { failure.kind.as_str() }, failure)
+    pub fn failed(failure: &Failure) -> Self {
+        let is_the_hosts = failure.is_denial() || failure.code == Failure::BUDGET_EXCEEDED;
+        Self::warning(if is_the_hosts { &failure.code } else { failure.kind.as_str() }, failure)
     }
 }
 

@@ -124,4 +124,8 @@ impl Secrets for Referenced<Secret> {
         let secret = Referenced::get(self, name).ok()??;
         Some(secret.data.iter().flatten().map(|(key, value)| (key.clone(), value.0.clone())).collect())
     }
+
+    fn namespace(&self) -> Option<&str> {
+        Some(&self.namespace)
+    }
 }

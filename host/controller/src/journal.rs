@@ -20,14 +20,33 @@ use crate::watch::DecodeFault;
 /// The longest NodeGroup name that the host generates, so that it also fits in a label.
 const NAME_LENGTH: usize = 63;
 
-/// When a NodeGroup was created, and its name.
-type ObjectEntry = (Option<Timestamp>, String);
+/// The NodeGroups of one group sort by these fields: the operator's before a generated one, and then the oldest first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct ObjectEntry {
+    is_generated: bool,
+    created: Option<Timestamp>,
+    name: String,
+}
+
+/// Whether the host made this NodeGroup for a group that it found.
+pub(crate) fn is_discovered(group: &NodeGroup) -> bool {
+    group.owner_references().iter().any(|owner| owner.kind == "Provider")
+}
+
+/// Whether, besides, nobody has edited it.
+pub(crate) fn is_generated(group: &NodeGroup) -> bool {
+    is_discovered(group) && group.metadata.generation == Some(1)
+}
+
+fn ledger(group: &NodeGroup) -> Ledger {
+    group.status.as_ref().and_then(|status| status.journal.clone()).unwrap_or_default()
+}
 
 pub(crate) struct StatusJournal {
     api: Api<NodeGroup>,
     providers: Store<Provider>,
     groups: Store<NodeGroup>,
-    /// The NodeGroups that name each group, oldest first.
+    /// The NodeGroups that name each group.
     objects: RwLock<HashMap<GroupKey, BTreeSet<ObjectEntry>>>,
 }
 
@@ -42,7 +61,7 @@ impl StatusJournal {
         let present = match changed {
             Some(group) => {
                 let (key, name) = (group.spec.key(), group.name_any());
-                objects.entry(key.clone()).or_default().retain(|(_, other)| *other != name);
+                objects.entry(key.clone()).or_default().retain(|other| other.name != name);
                 if objects.get(&key).is_some_and(BTreeSet::is_empty) {
                     objects.remove(&key);
                 }
@@ -54,14 +73,34 @@ impl StatusJournal {
             }
         };
         for group in present {
-            let entry = (group.creation_timestamp().map(|time| time.0), group.name_any());
+            let created = group.creation_timestamp().map(|time| time.0);
+            let entry = ObjectEntry { is_generated: is_generated(&group), created, name: group.name_any() };
             objects.entry(group.spec.key()).or_default().insert(entry);
         }
     }
 
-    /// The NodeGroups that name this group, oldest first. The first is used, and the others are duplicates.
+    /// The NodeGroups that name this group. The first is used, and the others are duplicates.
     pub fn names(&self, key: &GroupKey) -> Vec<String> {
-        self.objects.read().get(key).into_iter().flatten().map(|(_, name)| name.clone()).collect()
+        self.objects.read().get(key).into_iter().flatten().map(|entry| entry.name.clone()).collect()
+    }
+
+    /// Whether this is a generated NodeGroup whose place and journal the operator's own has taken.
+    pub fn is_superseded(&self, group: &NodeGroup) -> bool {
+        let first =
+            self.names(&group.spec.key()).first().and_then(|name| self.groups.get(&ObjectRef::new(name)));
+        let has_taken_over = |first: &NodeGroup| {
+            !is_generated(first)
+                && DecodeFault::of(first).is_none()
+                && ledger(first).sequence >= ledger(group).sequence
+        };
+        is_generated(group) && first.is_some_and(|first| has_taken_over(&first))
+    }
+
+    /// The journal of a generated NodeGroup that is not superseded yet.
+    fn generated_ledger(&self, key: &GroupKey) -> Option<Ledger> {
+        let groups =
+            self.names(key).into_iter().skip(1).filter_map(|name| self.groups.get(&ObjectRef::new(&name)));
+        groups.filter(|group| is_generated(group)).map(|group| ledger(&group)).max_by_key(|it| it.sequence)
     }
 
     /// Reads from the API server, since the cache may lag behind both us and the operator.
@@ -112,7 +151,9 @@ impl StatusJournal {
 impl Journal for StatusJournal {
     async fn open(&self, key: &GroupKey) -> Result<(Ledger, GroupPolicy), JournalError> {
         let group = self.find_or_create(key).await?;
-        Ok((group.status.and_then(|status| status.journal).unwrap_or_default(), group.spec.policy()))
+        let own = ledger(&group);
+        let later = self.generated_ledger(key).filter(|other| other.sequence > own.sequence);
+        Ok((later.unwrap_or(own), group.spec.policy()))
     }
 
     async fn store(&self, key: &GroupKey, ledger: &Ledger) -> Result<(), JournalError> {

@@ -4,6 +4,7 @@
 mod activity;
 mod apply;
 mod catalog;
+mod certificates;
 mod client;
 mod cluster;
 mod conditions;
@@ -35,13 +36,14 @@ mod watch;
 
 use std::io;
 
+pub use certificates::{CertificateError, CertificateKeeper};
 pub use client::{ConnectError, connect};
 use cloudplug_supply::sha256;
 pub use election::{Election, ElectionError, Endpoint, LeaseScope, fenced};
 pub use node_claim::{adopting_claim, purchase_of};
-pub use provider::{InstallError, Installation};
+pub use provider::{InstallError, Installation, StoredPlugin};
 pub use release::{HeldObject, Release, ReleaseError};
-pub use runtime::{Loaded, ProviderRuntime, Rejection, RejectionReason, RevisionSetup, Runtime};
+pub use runtime::{GrantReport, Loaded, ProviderRuntime, Rejection, RejectionReason, RevisionSetup, Runtime};
 pub use start::{Controller, ControllerOptions, StartError};
 pub use watch::{DecodeFault, Object, Query};
 

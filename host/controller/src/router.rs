@@ -146,6 +146,8 @@ impl Router {
                 Ok(Change::Catalog(name)) => {
                     self.queues().provider_statuses.add(&name);
                     self.queues().classes.add_where(|class| class.spec.provider == name);
+                    self.queues().groups.add_where(|group| group.spec.provider == name);
+                    self.queues().claims.add_where(|claim| claim.hourly_cost().is_none());
                     self.add_unsettled_claims();
                 }
                 Ok(Change::Notices(name)) => self.queues().provider_statuses.add(&name),

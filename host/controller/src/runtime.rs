@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use cloudplug_model::{Cloud, Cluster, Grant, Info, Limits, PauseGate, Secrets, text};
+use cloudplug_model::{Cloud, Cluster, ClusterGrant, Grant, Info, Limits, Outcome, PauseGate, Secrets, text};
 use cloudplug_supply::SupplyError;
 
 #[async_trait]
@@ -35,6 +35,7 @@ pub struct RevisionSetup {
     pub owner: String,
     pub config: serde_json::Value,
     pub egress: Vec<Grant>,
+    pub cluster_grant: ClusterGrant,
     pub cluster: Arc<dyn Cluster>,
     pub limits: Limits,
 }
@@ -44,6 +45,17 @@ pub struct Loaded {
     pub sha256: String,
     pub info: Info,
     pub cloud: Arc<dyn Cloud>,
+    /// None if the plugin does not say which grants it needs.
+    pub grants: Option<Outcome<GrantReport>>,
+}
+
+/// How a revision's grants compare with those that its plugin asks for.
+#[derive(Clone, Debug, Default)]
+pub struct GrantReport {
+    /// Each grant that is needed and lacking, or misspelt, with its fix.
+    pub missing: Vec<String>,
+    /// The features that lack an optional grant.
+    pub unavailable: Vec<String>,
 }
 
 /// Why a revision may not serve, in the terms of a condition.

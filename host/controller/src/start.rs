@@ -29,7 +29,9 @@ use crate::queue::{Queues, ReconcileQueue};
 use crate::router::Router;
 use crate::runtime::Runtime;
 use crate::watch::{Cache, Object, Query, Referenced};
-use crate::{inventory, node_claim, node_class, node_group, provider, sha256, stray_marks, stray_nodes};
+use crate::{
+    inventory, meter, node_claim, node_class, node_group, provider, sha256, stray_marks, stray_nodes,
+};
 
 /// Gathers a burst of changes, such as many Nodes joining, into one status update.
 const DEBOUNCE: Duration = Duration::from_millis(50);
@@ -194,6 +196,7 @@ impl Controller {
         context.drainer.resume();
         tasks.spawn(stray_marks::remove(context.clone()));
         tasks.spawn(stray_nodes::run(context.clone()));
+        tasks.spawn(meter::measure_objects(context.clone(), node_claim::provider_of));
         // A debounce restarts with each request, so a stream of new claims would hold up those that have none.
         let (none, short) = (Duration::ZERO, SHORT_DEBOUNCE);
         tasks.spawn(reconcile_each(

@@ -21,5 +21,6 @@ mod wire;
 
 pub use fence::fenced;
 pub use gateway::Gateway;
-pub use policy::{GrantError, Grants};
+pub use policy::{GrantError, Grants, MissingGrant, missing_grants};
+pub use schemes::secret_keys;
 pub use scrub::scrub;

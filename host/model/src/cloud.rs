@@ -6,7 +6,7 @@ use async_trait::async_trait;
 
 use crate::{
     Failure, Group, GroupSpec, Incident, InstanceType, Launch, Machine, NodeShape, Notice, Offering, Outcome,
-    OwnedMachine,
+    OwnedMachine, RequiredGrants,
 };
 
 /// One revision of one Provider's plugin. Its answers have been validated.
@@ -53,6 +53,11 @@ pub trait Cloud: Send + Sync {
     async fn list_notices(&self) -> Outcome<Vec<Notice>> {
         Ok(Vec::new())
     }
+
+    /// What the plugin asks for with this config. The call can reach nothing.
+    async fn required_grants(&self) -> Outcome<RequiredGrants> {
+        Ok(RequiredGrants::default())
+    }
 }
 
 /// The optional interfaces that a plugin exports. A call to any other is `Unsupported`.
@@ -63,6 +68,7 @@ pub struct Capabilities {
     pub group_admin: bool,
     pub machines: bool,
     pub notices: bool,
+    pub grants: bool,
 }
 
 /// What a plugin says of itself, with no configuration and no grants.

@@ -119,6 +119,25 @@ impl ClusterGrant {
         )))
     }
 
+    /// The part of `wanted` that this does not allow.
+    pub fn lacks(&self, wanted: &Self) -> Option<Self> {
+        let config_maps = wanted.config_maps.iter().filter(|name| !self.config_maps.contains(name));
+        let lacking = Self {
+            read_nodes: wanted.read_nodes && !self.read_nodes,
+            fake_nodes: wanted.fake_nodes && !self.fake_nodes,
+            config_maps: config_maps.cloned().collect(),
+        };
+        Some(lacking).filter(|lacking| *lacking != Self::default())
+    }
+
+    /// Widens this to allow `other` too.
+    pub fn add(&mut self, other: &Self) {
+        let Some(lacking) = self.lacks(other) else { return };
+        self.read_nodes |= lacking.read_nodes;
+        self.fake_nodes |= lacking.fake_nodes;
+        self.config_maps.extend(lacking.config_maps);
+    }
+
     /// The denial for deleting a Node that the Provider did not create. No grant allows that.
     pub fn refuse_to_delete(node: &str) -> Failure {
         denied(format!("the plugin may not delete Node {node}: this Provider did not create it"))

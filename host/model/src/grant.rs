@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::ClusterGrant;
+
 /// Lets the plugin send requests to one origin, below one path.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -133,9 +135,35 @@ pub struct RateLimit {
     pub burst: Option<u32>,
 }
 
+/// What a plugin asks for, given its config.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default)]
+pub struct RequiredGrants {
+    pub egress: Vec<Grant>,
+    pub cluster: ClusterGrant,
+    pub optional: Vec<OptionalGrants>,
+}
+
+/// Grants that one feature needs. The plugin works without them.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+pub struct OptionalGrants {
+    /// The feature, such as `prices`.
+    #[serde(rename = "for")]
+    pub purpose: String,
+    #[serde(default)]
+    pub egress: Vec<Grant>,
+    #[serde(default)]
+    pub cluster: ClusterGrant,
+}
+
 /// The Secrets of the host's namespace, as they are now.
 pub trait Secrets: Send + Sync {
     fn get(&self, name: &str) -> Option<BTreeMap<String, Vec<u8>>>;
+
+    /// None if they are not in a cluster.
+    fn namespace(&self) -> Option<&str> {
+        None
+    }
 }
 
 /// One Secret's keys and values, whatever name is asked for.

@@ -34,7 +34,7 @@ pub use cloud::{Capabilities, Cloud, Info, Operation, Progress, Traits};
 pub use cluster::{Cluster, ClusterGrant, ClusterNode, ClusterRight, NodeCondition};
 pub use failure::{Failure, FailureKind, Incident, Outcome};
 pub use fence::{FenceError, WriteFence};
-pub use grant::{ActionIn, Credential, Grant, RateLimit, Scheme, Secrets};
+pub use grant::{ActionIn, Credential, Grant, OptionalGrants, RateLimit, RequiredGrants, Scheme, Secrets};
 pub use group::{Group, GroupSpec, MAX_GROUP_SIZE, Machine, MachineState};
 pub use http::{Access, Caller, Http, HttpRequest, HttpResponse, WriteOutcome};
 pub use journal::{

@@ -12,5 +12,5 @@ pub(crate) use self::cloudplug::provider::types::{
 };
 pub(crate) use self::cloudplug::provider::{cluster, host, http};
 pub(crate) use self::exports::cloudplug::provider::{
-    catalog, group_admin, groups, machines, notices, plugin,
+    catalog, grants, group_admin, groups, machines, notices, plugin,
 };

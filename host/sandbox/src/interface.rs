@@ -9,7 +9,7 @@ use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{Component, Instance, InstancePre, Linker};
 
 use crate::SandboxError;
-use crate::bindings::{catalog, group_admin, groups, machines, notices, plugin};
+use crate::bindings::{catalog, grants, group_admin, groups, machines, notices, plugin};
 use crate::limiter::CallLimiter;
 use crate::state::GuestState;
 
@@ -30,6 +30,7 @@ pub(crate) struct Linked {
     pub(crate) group_admin: Option<group_admin::GuestIndices>,
     pub(crate) machines: Option<machines::GuestIndices>,
     pub(crate) notices: Option<notices::GuestIndices>,
+    pub(crate) grants: Option<grants::GuestIndices>,
 }
 
 impl Linked {
@@ -71,6 +72,7 @@ impl Linked {
                     .transpose()?,
                 machines: exports("machines").then(|| machines::GuestIndices::new(&pre)).transpose()?,
                 notices: exports("notices").then(|| notices::GuestIndices::new(&pre)).transpose()?,
+                grants: exports("grants").then(|| grants::GuestIndices::new(&pre)).transpose()?,
                 pre,
                 pool,
             })
@@ -90,6 +92,7 @@ impl Linked {
             self.group_admin.as_ref().map(|admin| admin.load(&mut *store, instance)).transpose()?;
             self.machines.as_ref().map(|machines| machines.load(&mut *store, instance)).transpose()?;
             self.notices.as_ref().map(|notices| notices.load(&mut *store, instance)).transpose()?;
+            self.grants.as_ref().map(|grants| grants.load(&mut *store, instance)).transpose()?;
             self.plugin.load(&mut *store, instance)
         };
         load().map_err(mismatch)
@@ -102,6 +105,7 @@ impl Linked {
             group_admin: self.group_admin.is_some(),
             machines: self.machines.is_some(),
             notices: self.notices.is_some(),
+            grants: self.grants.is_some(),
         }
     }
 }

@@ -158,6 +158,22 @@ impl fmt::Debug for Plugin {
     }
 }
 
+impl Environment {
+    /// The same config and limits, with no way to reach anything.
+    pub(crate) fn ungranted(&self) -> Arc<Self> {
+        let setup = Setup {
+            provider: self.provider.clone(),
+            owner: self.owner.clone(),
+            config: serde_json::from_str(&self.config).unwrap_or_default(),
+            limits: self.limits,
+            http: Arc::new(Ungranted),
+            cluster: Arc::new(Ungranted),
+            now: self.now,
+        };
+        setup.into_environment(None)
+    }
+}
+
 impl Setup {
     fn into_environment(self, sleep_observer: Option<SleepObserver>) -> Arc<Environment> {
         let Self { provider, owner, config, limits, http, cluster, now } = self;

@@ -7,7 +7,7 @@ use base64::Engine;
 use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 use cloudplug_model::{
     Capabilities, Cloud, Failure, FailureKind, Group, GroupSpec, Incident, InstanceType, Launch, Machine,
-    NodeShape, Notice, Offering, Outcome, OwnedMachine, Progress, Traits,
+    NodeShape, Notice, Offering, Outcome, OwnedMachine, Progress, RequiredGrants, Traits,
 };
 use tokio::time::Instant;
 
@@ -234,6 +234,15 @@ impl Cloud for ConfiguredPlugin {
         let notices = exported(&self.linked.notices, "notices")?;
         call!(self, Function::read("list-notices"), notices.call_list_notices(), |list, state| {
             validate::notices(list, &state.log)
+        })
+    }
+
+    async fn required_grants(&self) -> Outcome<RequiredGrants> {
+        let grants = exported(&self.linked.grants, "grants")?;
+        let (linked, schema) = (self.linked.clone(), self.class_schema.clone());
+        let ungranted = Self::new(linked, schema, self.environment.ungranted(), self.sha256.clone());
+        call!(ungranted, Function::read("required-grants"), grants.call_required_grants(), |text, _| {
+            validate::required_grants(&text)
         })
     }
 }

@@ -122,9 +122,14 @@ impl Workbench {
     }
 
     pub(crate) fn require_unpaused(&self) -> Result<(), Error> {
-        if self.manifest.spec.paused {
-            let name = &self.manifest.name;
+        let Manifest { name, spec, .. } = &*self.manifest;
+        if spec.paused {
             return Err(Error::usage(format!("Provider {name} is paused; to write, remove its spec.paused")));
+        }
+        if spec.dry_run {
+            return Err(Error::usage(format!(
+                "Provider {name} is in a dry run; to write, remove its spec.dryRun"
+            )));
         }
         Ok(())
     }

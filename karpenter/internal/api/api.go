@@ -63,6 +63,7 @@ type Provider struct {
 	metav1.ObjectMeta `json:"metadata"`
 	Spec              struct {
 		Paused       bool `json:"paused"`
+		DryRun       bool `json:"dryRun"`
 		ExchangeRate struct {
 			Currency string  `json:"currency"`
 			Rate     float64 `json:"rate"`

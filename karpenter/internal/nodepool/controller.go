@@ -142,7 +142,9 @@ func (c *Controller) recordLaunch(_ context.Context, change event.UpdateEvent, q
 	case reason == "RegistrationTimeout":
 		c.fail(name, pool, "RegistrationFailed", "no Node joined in time; check the NodeClass's user data and network")
 	case reason == "LaunchTimeout":
-		if launched := claim.DeepCopy().StatusConditions().Get(v1.ConditionTypeLaunched); launched.Reason != "InsufficientCapacity" {
+		// The catalog shows a shortage, and the pool's other offerings may still launch.
+		launched := claim.DeepCopy().StatusConditions().Get(v1.ConditionTypeLaunched)
+		if launched.Reason != "InsufficientCapacity" && launched.Reason != "BudgetExceeded" {
 			c.fail(name, pool, launched.Reason, launched.Message)
 		}
 	}

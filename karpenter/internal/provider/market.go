@@ -128,6 +128,9 @@ func checkProvider(provider *api.Provider) error {
 	if provider.Spec.Paused {
 		return notReady("Paused", "Provider %s is paused; unset its spec.paused", provider.Name)
 	}
+	if provider.Spec.DryRun {
+		return notReady("DryRun", "Provider %s is in a dry run; unset its spec.dryRun", provider.Name)
+	}
 	for _, kind := range []string{"Ready", "Writable"} {
 		switch condition := meta.FindStatusCondition(provider.Status.Conditions, kind); {
 		case condition == nil:

@@ -14,6 +14,8 @@ pub struct Config {
     pub subscription_id: String,
     pub resource_group: String,
     pub cluster: String,
+    pub node_resource_group: Option<String>,
+    pub network_resource_group: Option<String>,
     pub pools: Option<Vec<String>>,
     #[serde(default)]
     pub take_over_gpu_provisioner: bool,

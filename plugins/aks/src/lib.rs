@@ -20,13 +20,15 @@ mod size;
 mod template;
 mod vm;
 
-use cloudplug_sdk::{Info, Outcome, Plugin, Progress, Traits, selection};
+use cloudplug_sdk::http::encode;
+use cloudplug_sdk::{Grants, Info, Outcome, Plugin, Progress, Traits, grants, host, selection};
 
 use crate::api::Api;
+use crate::config::Config;
 
 pub struct Aks;
 
-cloudplug_sdk::export!(Aks: Plugin, Groups, Catalog, GroupAdmin, Machines, Notices);
+cloudplug_sdk::export!(Aks: Plugin, Groups, Catalog, GroupAdmin, Machines, Notices, Grants);
 
 impl Plugin for Aks {
     fn describe() -> Info {
@@ -64,5 +66,26 @@ impl Plugin for Aks {
 
     fn poll(token: &str) -> Outcome<Progress> {
         operation::poll(token)
+    }
+}
+
+impl Grants for Aks {
+    fn required_grants() -> Outcome<String> {
+        let config: Config = host::config()?;
+        let subscription =
+            format!("{}/subscriptions/{}", config.resource_manager(), encode(&config.subscription_id));
+        let group = |name: &String| format!("{subscription}/resourceGroups/{}", encode(name));
+        let clusters =
+            group(&config.resource_group) + "/providers/Microsoft.ContainerService/managedClusters/";
+        Ok(grants::fill(
+            include_str!("../grants.yaml"),
+            &[
+                ("subscription", Some(&subscription)),
+                ("cluster", Some(&(clusters + &encode(&config.cluster)))),
+                ("prices", Some(config.price_list())),
+                ("nodeGroup", config.node_resource_group.as_ref().map(group).as_deref()),
+                ("networkGroup", config.network_resource_group.as_ref().map(group).as_deref()),
+            ],
+        ))
     }
 }

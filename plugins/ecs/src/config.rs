@@ -107,8 +107,8 @@ pub fn schema() -> Value {
         "additionalProperties": false,
         "required": ["region", "clusterId"],
         "properties": {
-            "region": {"type": "string", "pattern": "^[a-z0-9]+(-[a-z0-9]+)*$"},
-            "clusterId": {"type": "string", "minLength": 1},
+            "region": {"description": "Such as eu-central-1.", "type": "string", "pattern": "^[a-z0-9]+(-[a-z0-9]+)*$"},
+            "clusterId": {"description": "The ACK cluster's ID.", "type": "string", "minLength": 1},
             "groups": {"type": "array", "minItems": 1, "maxItems": 1000, "items": group_id},
             "allowPrepaid": {"type": "boolean"},
             "endpoint": origin,

@@ -11,16 +11,18 @@ mod operation;
 mod probe;
 mod shape;
 
+use cloudplug_sdk::http::encode;
 use cloudplug_sdk::{
-    Catalog, Group, Groups, Info, InstanceType, Launch, Machine, Machines, NodeShape, Notice, Notices,
-    Offering, Outcome, OwnedMachine, Plugin, Progress, Traits, host,
+    Catalog, Grants, Group, Groups, Info, InstanceType, Launch, Machine, Machines, NodeShape, Notice,
+    Notices, Offering, Outcome, OwnedMachine, Plugin, Progress, Traits, grants, host,
 };
 
+use crate::api::Service;
 use crate::config::Config;
 
 pub struct Ecs;
 
-cloudplug_sdk::export!(Ecs: Plugin, Groups, Catalog, Machines, Notices);
+cloudplug_sdk::export!(Ecs: Plugin, Groups, Catalog, Machines, Notices, Grants);
 
 impl Plugin for Ecs {
     fn describe() -> Info {
@@ -101,5 +103,24 @@ impl Machines for Ecs {
 impl Notices for Ecs {
     fn list_notices() -> Outcome<Vec<Notice>> {
         notices::list(&host::config()?)
+    }
+}
+
+impl Grants for Ecs {
+    fn required_grants() -> Outcome<String> {
+        let config: Config = host::config()?;
+        let [ack, ecs, ess, vpc] =
+            [Service::Ack, Service::Ecs, Service::Ess, Service::Vpc].map(|it| it.url(&config));
+        Ok(grants::fill(
+            include_str!("../grants.yaml"),
+            &[
+                ("cluster", Some(&format!("{ack}clusters/{}", encode(&config.cluster_id)))),
+                ("ack", Some(&ack)),
+                ("ecs", Some(&ecs)),
+                ("ess", Some(&ess)),
+                ("vpc", Some(&vpc)),
+                ("essOfNamedGroups", config.groups.as_ref().map(|_| &*ess)),
+            ],
+        ))
     }
 }

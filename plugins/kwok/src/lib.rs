@@ -12,13 +12,13 @@ mod source;
 mod tests;
 mod yaml;
 
-use cloudplug_sdk::{Info, Outcome, Plugin, Traits, cluster};
+use cloudplug_sdk::{Grants, Info, Outcome, Plugin, Traits, cluster};
 
 use crate::settings::Settings;
 
 pub struct Kwok;
 
-cloudplug_sdk::export!(Kwok: Plugin, Groups, Catalog, Machines, Notices);
+cloudplug_sdk::export!(Kwok: Plugin, Groups, Catalog, Machines, Notices, Grants);
 
 impl Plugin for Kwok {
     fn describe() -> Info {
@@ -42,5 +42,16 @@ impl Plugin for Kwok {
             ..Traits::default()
         }
         .writes_nodes())
+    }
+}
+
+impl Grants for Kwok {
+    fn required_grants() -> Outcome<String> {
+        let settings = serde_json::Value::from(Settings::config_map()?);
+        // The settings say where the templates are, and cannot be read here.
+        Ok(format!(
+            "cluster: {{fakeNodes: true, configMaps: [{settings}]}}\n\
+             optional: [{{for: templates in the usual place, cluster: {{configMaps: [kwok-provider-templates]}}}}]"
+        ))
     }
 }

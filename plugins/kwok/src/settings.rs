@@ -56,8 +56,13 @@ impl fmt::Display for Grouping {
 }
 
 impl Settings {
+    /// The name of the ConfigMap that holds them.
+    pub fn config_map() -> Outcome<String> {
+        Ok(host::config::<Config>()?.config_map.unwrap_or_else(|| "kwok-provider-config".into()))
+    }
+
     pub fn load() -> Outcome<Self> {
-        let name = host::config::<Config>()?.config_map.unwrap_or_else(|| "kwok-provider-config".into());
+        let name = Self::config_map()?;
         let invalid =
             |why| Failure::invalid("InvalidSettings", format!("ConfigMap {name}, key config: {why}"));
         let documents = yaml::documents(&name, &yaml::config_map(&name)?, "config")?;

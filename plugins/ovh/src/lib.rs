@@ -17,13 +17,15 @@ mod preconditions;
 mod project;
 mod zone;
 
-use cloudplug_sdk::{Info, Outcome, Plugin, Traits, selection};
+use cloudplug_sdk::http::encode;
+use cloudplug_sdk::{Grants, Info, Outcome, Plugin, Traits, grants, host, selection};
 
 use crate::api::Api;
+use crate::config::Config;
 
 pub struct Ovh;
 
-cloudplug_sdk::export!(Ovh: Plugin, Groups, Catalog, GroupAdmin, Machines);
+cloudplug_sdk::export!(Ovh: Plugin, Groups, Catalog, GroupAdmin, Machines, Grants);
 
 impl Plugin for Ovh {
     fn describe() -> Info {
@@ -52,5 +54,21 @@ impl Plugin for Ovh {
             ..Traits::default()
         };
         Ok(preconditions::check(&api, &pools, traits))
+    }
+}
+
+impl Grants for Ovh {
+    fn required_grants() -> Outcome<String> {
+        let config: Config = host::config()?;
+        let project = format!("{}/cloud/project/{}", config.endpoint(), encode(&config.project_id));
+        let cluster_id = encode(&config.cluster_id);
+        Ok(grants::fill(
+            include_str!("../grants.yaml"),
+            &[
+                ("endpoint", Some(config.endpoint())),
+                ("project", Some(&project)),
+                ("clusterId", Some(&cluster_id)),
+            ],
+        ))
     }
 }

@@ -21,6 +21,7 @@ pub mod export;
 mod failure;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod fake;
+pub mod grants;
 pub mod host;
 pub mod http;
 mod info;

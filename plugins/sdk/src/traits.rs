@@ -64,6 +64,7 @@ pub trait Notices: Plugin {
 
 /// What an operator must allow. The CLI writes it into a new Provider, and the host reports what is missing.
 pub trait Grants: Plugin {
-    /// The `egress` and `cluster` of a Provider's spec, in YAML or JSON. It runs with the config and no grants.
+    /// The `egress` and `cluster` of a Provider's spec, in YAML or JSON, and a list `optional` of more such pairs,
+    /// each with a `for`. It runs with the config and no grants. See [`grants::fill`](crate::grants::fill).
     fn required_grants() -> Outcome<String>;
 }

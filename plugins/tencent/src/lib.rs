@@ -24,15 +24,16 @@ mod writes;
 mod zones;
 
 use cloudplug_sdk::{
-    Catalog, Group, Groups, Info, InstanceType, Launch, Machine, Machines, NodeShape, Notice, Notices,
-    Offering, Outcome, OwnedMachine, Plugin, Progress, Traits, host,
+    Catalog, Grants, Group, Groups, Info, InstanceType, Launch, Machine, Machines, NodeShape, Notice,
+    Notices, Offering, Outcome, OwnedMachine, Plugin, Progress, Traits, grants, host,
 };
 
 use crate::api::Api;
+use crate::config::Config;
 
 pub struct Tencent;
 
-cloudplug_sdk::export!(Tencent: Plugin, Groups, Catalog, Machines, Notices);
+cloudplug_sdk::export!(Tencent: Plugin, Groups, Catalog, Machines, Notices, Grants);
 
 impl Plugin for Tencent {
     fn describe() -> Info {
@@ -111,5 +112,14 @@ impl Machines for Tencent {
 impl Notices for Tencent {
     fn list_notices() -> Outcome<Vec<Notice>> {
         notices::list(&Api::new()?)
+    }
+}
+
+impl Grants for Tencent {
+    fn required_grants() -> Outcome<String> {
+        let config: Config = host::config()?;
+        let origins = ["as", "cvm", "tke", "vpc"].map(|service| (service, config.origin(service)));
+        let values = origins.each_ref().map(|(service, origin)| (*service, Some(origin.as_str())));
+        Ok(grants::fill(include_str!("../grants.yaml"), &values))
     }
 }

@@ -92,7 +92,7 @@ fn soak_a_hundred_pools_stay_within_azures_rate_limits() {
     let mut spec = cloud.spec();
     spec["refreshInterval"] = json!("30s");
     spec["egress"][0]["rateLimit"] = json!({"perMinute": 54, "burst": 50});
-    assert!(include_str!("../../../examples/aks.yaml").contains("rateLimit: {perMinute: 54, burst: 50}"));
+    assert!(include_str!("../../../examples/aks.yaml").contains("rateLimit: {burst: 50, perMinute: 54}"));
     let provider = Provider::create(&world, "aks", spec);
 
     until_eq(|| world.grpc.groups().len() >= 60, true);

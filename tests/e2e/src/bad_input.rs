@@ -60,7 +60,10 @@ fn a_missing_secret_or_grant_is_named_and_can_be_mended() {
     );
 
     provider.patch(json!({"egress": cloud.provider_spec(&secret)["egress"]}));
-    assert_has(&provider.until("Ready", "CredentialMissing"), &[&secret, "kubectl create secret"]);
+    assert_has(
+        &provider.until("Ready", "CredentialMissing"),
+        &[&secret, "kubectl -n cloudplug create secret"],
+    );
     // As `echo` and some editors leave them.
     let untidy = cloud.secret_data().into_iter().map(|(key, value)| (key, format!("\u{feff}{value}\r\n")));
     cloud.world().put_secret(&secret, Value::from_iter(untidy));

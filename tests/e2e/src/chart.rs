@@ -11,7 +11,7 @@ use crate::harness::{Cloud, Provider, Simulated, World, assert_has, target_dir, 
 const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 const PODS: &str = "/api/v1/namespaces/cloudplug/pods";
 
-fn restricted_world() -> Arc<World> {
+pub fn restricted_world() -> Arc<World> {
     let world = World::bare();
     let labels = json!({"pod-security.kubernetes.io/enforce": "restricted"});
     world.apply(
@@ -21,7 +21,7 @@ fn restricted_world() -> Arc<World> {
 }
 
 #[track_caller]
-fn deploy(world: &World, verb: &str, values: &Value) {
+pub fn deploy(world: &World, verb: &str, values: &Value) {
     let file = world.plane.dir().join("values.json");
     std::fs::write(&file, values.to_string()).unwrap();
     helm(world, &[verb, "cloudplug", CHART, "--values", file.to_str().unwrap()]).unwrap();
@@ -29,11 +29,6 @@ fn deploy(world: &World, verb: &str, values: &Value) {
 
 fn crd_specs(world: &World) -> Vec<Value> {
     world.list(CRDS).iter().map(|crd| crd["spec"].clone()).collect()
-}
-
-fn certificates(world: &World) -> [Value; 2] {
-    ["cloudplug-tls", "cloudplug-client-tls"]
-        .map(|name| world.get(&format!("/api/v1/namespaces/cloudplug/secrets/{name}"))["data"].clone())
 }
 
 /// Stands in for another project's CRD.
@@ -66,11 +61,10 @@ fn it_installs_upgrades_and_uninstalls_under_restricted_pod_security() {
     let world = restricted_world();
     deploy(&world, "install", &json!({}));
     until_eq(|| world.list(PODS).len(), 2);
-    let (crds, first_certificates) = (crd_specs(&world), certificates(&world));
+    let crds = crd_specs(&world);
     assert_eq!(crds.len(), 4);
     let may = |verb| world.try_kubectl(&["auth", "can-i", "--as", HOST_USER, verb, "nodes"], &[]).is_ok();
     until_eq(|| [may("delete"), may("create")], [true, false]);
-    assert!(first_certificates.iter().all(|data| data["tls.key"].is_string()));
     world.install_crds(&world.cloudplug(&["crds"]).unwrap());
     assert_eq!(crd_specs(&world), crds, "rendering changed a CRD");
 
@@ -79,7 +73,6 @@ fn it_installs_upgrades_and_uninstalls_under_restricted_pod_security() {
     deploy(&world, "upgrade", &json!({"replicas": 3, "autoscaler": {"enabled": true}}));
     until_eq(|| world.list(PODS).len(), 4);
     assert_eq!(crd_specs(&world), crds);
-    assert_eq!(certificates(&world), first_certificates);
 
     // Karpenter arrives, and drops whatever annotations the CRD had.
     let karpenters = foreign_crd("karpenter.sh", "NodeClaim", "nodeclaims", "Cluster");
@@ -87,7 +80,6 @@ fn it_installs_upgrades_and_uninstalls_under_restricted_pod_security() {
     let crds = crd_specs(&world);
     deploy(&world, "upgrade", &json!({"replicas": 1}));
     helm(&world, &["rollback", "cloudplug", "1"]).unwrap();
-    assert_eq!(certificates(&world), first_certificates);
     helm(&world, &["uninstall", "cloudplug"]).unwrap();
     until_eq(|| world.list(PODS).len(), 0);
     assert_eq!(crd_specs(&world), crds);
@@ -148,12 +140,13 @@ fn the_api_server_accepts_every_option() {
     assert_has(&get("certificates"), &["cloudplug.cloudplug.svc", "cloudplug-client-tls"]);
     assert_has(&get("prometheusrules"), &["\"groups\"", "cloudplug_leader"]);
     assert_has(&get("configmap/cloudplug-dashboard"), &["panels"]);
-    assert_eq!(certificates(&world), [Value::Null, Value::Null]);
+    assert!(!host.to_string().contains("--grpc-issue-secret"));
 }
 
 #[test]
-fn with_no_cluster_to_look_at_it_leaves_the_node_claim_crd_out() {
-    let rendered = template(&["--include-crds", "--set=tls.source=existingSecret"]).unwrap();
+fn with_no_cluster_to_look_at_it_renders_the_same_each_time_and_leaves_the_node_claim_crd_out() {
+    let rendered = template(&["--include-crds"]).unwrap();
+    assert!(rendered == template(&["--include-crds"]).unwrap());
     assert!(rendered.contains("name: providers.cloudplug.dev"));
     assert!(!rendered.contains("kind: NodeClaim") && !rendered.contains("kind: Secret"));
 }
@@ -179,6 +172,7 @@ fn the_host_may_do_little_beyond_its_job() {
         "list secrets --namespace=default",
         "list configmaps --namespace=default",
         "create secrets --namespace=cloudplug",
+        "patch secrets/cloud-keys --namespace=cloudplug",
         "create pods --namespace=cloudplug",
         "create providers",
         "patch customresourcedefinitions",

@@ -7,12 +7,12 @@ use crate::harness::{Cloud, Kwok, Market, Simulated, World, assert_has, unique, 
 
 const NO_LOAD_BALANCERS: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
 
-fn node_names(world: &World, team: &str) -> Vec<String> {
+pub fn node_names(world: &World, team: &str) -> Vec<String> {
     world.nodes(team).iter().map(|node| node["metadata"]["name"].as_str().unwrap().to_owned()).collect()
 }
 
 /// A pod with no controller, which tolerates every taint.
-fn run_pod(world: &World, name: &str, node: &str, annotations: Value) {
+pub fn run_pod(world: &World, name: &str, node: &str, annotations: Value) {
     let spec = json!({"nodeName": node, "tolerations": [{"operator": "Exists"}],
         "containers": [{"name": "app", "image": "app"}]});
     let metadata = json!({"name": name, "annotations": annotations});

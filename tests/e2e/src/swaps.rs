@@ -120,7 +120,8 @@ fn a_plugin_may_be_gzipped_pinned_or_a_file() {
     provider.until_serving(&sha256(&built("ovh")));
     let kept = "/api/v1/namespaces/cloudplug/configmaps?labelSelector=cloudplug.dev/kept-for";
     let owned = |map: &serde_json::Value| map["metadata"]["ownerReferences"][0]["name"] == *provider.name;
-    until_eq(|| world.list(kept).into_iter().filter(owned).count(), 1);
+    until_eq(|| provider.object()["status"]["history"][0]["plugin"]["sha256"].clone(), sha256(&other));
+    until_eq(|| world.list(kept).into_iter().filter(owned).count(), 2);
 }
 
 #[test]

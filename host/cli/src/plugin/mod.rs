@@ -4,6 +4,9 @@ mod project;
 mod shipping;
 mod workbench;
 
+pub use self::shipping::default_name;
+pub use self::workbench::PluginArgs;
+
 #[derive(clap::Subcommand)]
 pub enum Command {
     #[command(flatten)]

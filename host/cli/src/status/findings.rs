@@ -10,6 +10,11 @@ use super::report::{ClaimReport, Finding, GroupReport, ProviderReport, StatusRep
 const AUTOSCALER_TIMEOUT: SignedDuration = SignedDuration::from_mins(2);
 /// An older denial is history, and is only listed.
 const RECENT: SignedDuration = SignedDuration::from_mins(10);
+/// Cluster Autoscaler drops a refused increase within seconds, and may wait this long before it asks again.
+const SHORTAGE_LIFETIME: SignedDuration = SignedDuration::from_mins(30);
+/// These are somebody's decisions or may pass, and a large fleet has many. They come last.
+const MINOR: [&str; 6] =
+    ["Pinned", "NoMaximum", "AtMaximum", "NoExchangeRate", "NoAutoscaler", "NoNodeMatches"];
 
 /// A reason and a message.
 type Obstacle = (String, String);
@@ -17,16 +22,24 @@ type Obstacle = (String, String);
 pub fn of(report: &StatusReport) -> Vec<Finding> {
     let mut findings = Vec::new();
     let mut add = |object: String, obstacles: Vec<Obstacle>| {
-        let finding = |(reason, message)| Finding { object: object.clone(), reason, message };
-        findings.extend(obstacles.into_iter().map(finding));
+        findings
+            .extend(obstacles.into_iter().map(|(reason, message)| Finding::new(&object, &reason, &message)));
     };
     if report.providers.is_empty() && !report.is_detailed {
-        add("Cluster".into(), vec![obstacle("NoProvider", "there is no Provider; apply one")]);
+        add(
+            "Cluster".into(),
+            vec![obstacle("NoProvider", "there is no Provider; write one with cloudplug provider init")],
+        );
     }
     for provider in &report.providers {
         let autoscales =
             report.node_groups.iter().any(|it| it.provider == provider.name && it.pinned.is_none());
-        add(format!("Provider {}", provider.name), of_provider(provider, autoscales));
+        let mut obstacles = of_provider(provider, autoscales);
+        // A claim's own conditions say whether a shortage concerns it.
+        if provider.host_running && !(report.is_detailed && report.node_groups.is_empty()) {
+            obstacles.extend(provider.activity.as_ref().and_then(shortage));
+        }
+        add(format!("Provider {}", provider.name), obstacles);
     }
     for group in &report.node_groups {
         add(format!("NodeGroup {}", group.name), of_group(group));
@@ -34,11 +47,35 @@ pub fn of(report: &StatusReport) -> Vec<Finding> {
     for claim in &report.node_claims {
         add(format!("NodeClaim {}", claim.name), of_claim(claim));
     }
-    // These are somebody's decisions, and a large fleet has many.
-    findings.sort_by_key(|finding| {
-        ["Pinned", "NoMaximum", "AtMaximum", "NoExchangeRate"].contains(&&*finding.reason)
-    });
+    findings.sort_by_key(|finding| MINOR.contains(&&*finding.reason));
     findings
+}
+
+/// What the dry run has recorded.
+pub fn dry_run(report: &StatusReport) -> Vec<Finding> {
+    let finding = |kind, name, it: &Condition| Finding {
+        fix: None,
+        ..Finding::new(&format!("{kind} {name}"), &it.reason, &it.message)
+    };
+    let of_groups = report.node_groups.iter().filter_map(|group| {
+        Some(finding("NodeGroup", &group.name, group.conditions.iter().find(|it| is_plan(it))?))
+    });
+    let of_claims = report.node_claims.iter().filter_map(|claim| {
+        Some(finding("NodeClaim", &claim.name, claim.conditions.iter().find(|it| it.reason == "DryRun")?))
+    });
+    of_groups.chain(of_claims).collect()
+}
+
+/// A group that would be made or deleted says so in `Ready`.
+fn is_plan(condition: &Condition) -> bool {
+    condition.type_ == "DryRun"
+        || (condition.type_ == "Ready" && condition.reason == "DryRun" && condition.status != "True")
+}
+
+fn shortage(Activity { reported_at, last_shortage, .. }: &Activity) -> Option<Obstacle> {
+    let IncidentStatus { at, during, kind, code, message, .. } = last_shortage.as_ref()?;
+    let message = format!("{code}: {message} (for {during}, at {})", at.0);
+    Some(obstacle(kind.as_ref()?, message)).filter(|_| reported_at.0.duration_since(at.0) < SHORTAGE_LIFETIME)
 }
 
 fn obstacle(reason: &str, message: impl ToString) -> Obstacle {
@@ -50,7 +87,9 @@ fn stated(condition: &Condition) -> Obstacle {
 }
 
 fn troubles(conditions: &[Condition]) -> Vec<Obstacle> {
-    let is_trouble = |it: &&Condition| it.status != "True" || it.reason == "Paused" || it.type_ == "Conflict";
+    let is_trouble = |it: &&Condition| {
+        it.status != "True" || ["Paused", "DryRun"].contains(&&*it.reason) || it.type_ == "Conflict"
+    };
     let mut troubles: Vec<_> = conditions.iter().filter(is_trouble).map(stated).collect();
     troubles.dedup_by(|later, earlier| later.0 == earlier.0 || later.1 == earlier.1);
     troubles
@@ -101,6 +140,8 @@ fn of_group(group: &GroupReport) -> Vec<Obstacle> {
         return vec![obstacle("NotSeen", "no host has looked at it yet")];
     }
     let mut obstacles = troubles(&group.conditions);
+    // Its Provider says so once for all.
+    obstacles.retain(|(reason, _)| reason != "DryRun");
     obstacles.extend(match (group.pinned, group.size, group.max_size) {
         (Some(size), ..) => Some(obstacle(
             "Pinned",
@@ -124,10 +165,10 @@ fn of_claim(claim: &ClaimReport) -> Vec<Obstacle> {
         let stuck = ["Drained", "VolumesDetached", "InstanceTerminating"]
             .map(|kind| condition(&claim.conditions, kind));
         let stuck = stuck.into_iter().flatten().filter(|it| it.status != "True").map(stated);
-        return std::iter::once(obstacle("Deleted", "it is being deleted")).chain(stuck).collect();
+        return stuck.chain([obstacle("Deleted", "it is being deleted")]).collect();
     }
     match (condition(&claim.conditions, "Ready"), &claim.provider) {
-        (Some(ready), _) if ready.status == "True" => Vec::new(),
+        (Some(ready), _) if ready.status == "True" || ready.reason == "DryRun" => Vec::new(),
         (Some(ready), _) => vec![stated(ready)],
         (None, Some(_)) => vec![obstacle("NotSeen", "no host has looked at it yet")],
         (None, None) => {

@@ -1,15 +1,19 @@
 //! A report as text. Every cell is escaped, whoever wrote it.
 
+use std::collections::BTreeSet;
 use std::io::{self, Write as _};
 
 use cloudplug_api::IncidentStatus;
 use cloudplug_model::text::{MESSAGE_BYTES, printable};
-use cloudplug_model::{Cause, PurchaseRecord, Write};
+use cloudplug_model::{Cause, PurchaseRecord, Usage, Write};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use serde_json::json;
 use tabwriter::TabWriter;
 
-use super::report::{ClaimReport, GroupReport, Leader, ProviderReport, StatusReport, condition};
+use super::report::{
+    ClaimReport, Finding, GroupReport, Leader, PodReport, ProviderReport, StatusReport, condition,
+};
 
 /// A longer list ends with a count of the rest, which `-o json` has.
 const MAX_LIST_LENGTH: usize = 20;
@@ -17,14 +21,16 @@ const MAX_LIST_LENGTH: usize = 20;
 pub fn text(report: &StatusReport, now: Timestamp) -> io::Result<String> {
     let mut page = Page { text: String::new(), now };
     if report.findings.is_empty() {
-        page.row(&[
-            "Nothing here stands in the way. If a pod is waiting, its Events say why no node was asked for.",
-        ]);
+        page.row(&["Nothing here stands in the way. For a pod that waits, run: cloudplug status pod/NAME"]);
     } else {
         page.row(&["What may stand in the way"]);
-        let lines = report.findings.iter().map(|it| format!("{}: {}: {}", it.object, it.reason, it.message));
-        shortened(lines).iter().for_each(|line| page.row(&[&format!("  - {line}")]));
+        page.findings(&report.findings);
     }
+    if !report.dry_run.is_empty() {
+        page.heading(&["What the dry run would have done"]);
+        page.findings(&report.dry_run);
+    }
+    report.pod.iter().for_each(|pod| page.pod(pod));
     if let Some(Leader { namespace, holder, expires_at, expired }) = &report.leader {
         let state = match holder.as_ref().filter(|holder| !holder.is_empty()) {
             _ if *expired => format!("expired {}", ago(now, &Time(*expires_at))),
@@ -71,6 +77,26 @@ impl Page {
         values.for_each(|value| self.row(&["", &value]));
     }
 
+    /// Each fix is given once, under the first finding that it is for.
+    fn findings(&mut self, findings: &[Finding]) {
+        let lines = findings.iter().map(|it| format!("{}: {}: {}", it.object, it.reason, it.message));
+        let mut given = BTreeSet::new();
+        for (index, line) in shortened(lines).iter().enumerate() {
+            self.row(&[&format!("  - {line}")]);
+            let fix = findings.get(index).filter(|_| index < MAX_LIST_LENGTH).and_then(|finding| finding.fix);
+            if let Some(fix) = fix.filter(|fix| given.insert(*fix)) {
+                self.row(&[&format!("    Fix: {fix}")]);
+            }
+        }
+    }
+
+    fn pod(&mut self, pod: &PodReport) {
+        self.heading(&[&format!("Pod {}", pod.name)]);
+        self.field("Node", pod.node.clone());
+        self.field("Events", pod.events.clone());
+        self.field("Groups that cannot run it", pod.unfit_groups.clone());
+    }
+
     fn conditions(&mut self, conditions: &[Condition]) {
         let line = |it: &Condition| format!("{}={} ({}): {}", it.type_, it.status, it.reason, it.message);
         self.field("Conditions", conditions.iter().map(line));
@@ -93,6 +119,14 @@ impl Page {
             "Cluster Autoscaler",
             [seen.map_or("has never called".to_owned(), |at| format!("called {}", ago(now, at)))],
         );
+        if let Some(Usage { machines, cpus, gpus, hourly_cost, unpriced }) = provider.usage {
+            let currency = provider.currency.as_ref().map_or(String::new(), |it| format!(" ({it})"));
+            self.field("Machines", [format!("{machines}, with {cpus} CPUs and {gpus} GPUs")]);
+            let priced = Some(hourly_cost).filter(|_| unpriced < machines || machines == 0);
+            self.field(&format!("Hourly cost{currency}"), [cost(priced, Some(unpriced))]);
+        }
+        provider.budget.iter().for_each(|budget| self.field("Budget", [json!(budget).to_string()]));
+        self.field("Last shortage", activity.and_then(|it| Some(incident(now, it.last_shortage.as_ref()?))));
         self.field("Last refusal", activity.and_then(|it| Some(incident(now, it.last_refusal.as_ref()?))));
         self.field("Last denial", activity.and_then(|it| Some(incident(now, it.last_denial.as_ref()?))));
         if let Some(catalog) = &provider.catalog {
@@ -113,6 +147,7 @@ impl Page {
         let [size, ready, min, max] = [group.size, group.ready, group.min_size, group.max_size].map(number);
         self.field("Size", [format!("{size}, with {ready} Ready; minimum {min}, maximum {max}")]);
         group.placement.iter().for_each(|placement| self.field("Machines", [placement.to_string()]));
+        self.field("Hourly cost", [cost(group.hourly_cost, group.unpriced)]);
         self.field("Read", group.read_at.as_ref().map(|at| ago(now, at)));
         let machines = group.pending_machines.iter().map(purchase);
         self.field("Pending writes", group.pending_writes.iter().map(write).chain(machines));
@@ -128,12 +163,13 @@ impl Page {
         self.field("NodeClass", [claim.node_class.clone()]);
         self.field("Machine", claim.purchase.as_ref().map(purchase));
         self.field("Node", claim.node.clone());
+        self.field("Hourly cost", [cost(claim.hourly_cost, None)]);
         self.conditions(&claim.conditions);
     }
 
     fn group_table(&mut self, groups: &[GroupReport]) {
         if !groups.is_empty() {
-            self.heading(&["NODEGROUP", "SIZE", "READY", "MIN", "MAX", "STATUS", "PENDING WRITES"]);
+            self.heading(&["NODEGROUP", "SIZE", "READY", "MIN", "MAX", "STATUS", "PENDING WRITES", "COST/H"]);
         }
         for group in groups {
             let [size, ready, min, max] =
@@ -147,19 +183,21 @@ impl Page {
                 &max,
                 group.summary.as_deref().unwrap_or("-"),
                 &pending,
+                &cost(group.hourly_cost, group.unpriced),
             ]);
         }
     }
 
     fn claim_table(&mut self, claims: &[ClaimReport]) {
         if !claims.is_empty() {
-            self.heading(&["NODECLAIM", "PROVIDER", "NODE", "STATUS"]);
+            self.heading(&["NODECLAIM", "PROVIDER", "NODE", "STATUS", "COST/H"]);
         }
         for claim in claims {
             let ready = condition(&claim.conditions, "Ready").map(|ready| &*ready.reason);
             let status = if claim.deleted { Some("Deleted") } else { ready };
+            let cost = cost(claim.hourly_cost, None);
             self.row(
-                &[Some(&*claim.name), claim.provider.as_deref(), claim.node.as_deref(), status]
+                &[Some(&*claim.name), claim.provider.as_deref(), claim.node.as_deref(), status, Some(&cost)]
                     .map(|it| it.unwrap_or("-")),
             );
         }
@@ -179,6 +217,15 @@ fn number(number: Option<u32>) -> String {
     number.map_or("-".to_owned(), |number| number.to_string())
 }
 
+fn cost(hourly: Option<f64>, unpriced: Option<u32>) -> String {
+    match (hourly, unpriced.filter(|count| *count > 0)) {
+        (Some(cost), Some(count)) => format!("{cost}, and {count} unpriced"),
+        (Some(cost), None) => cost.to_string(),
+        (None, Some(count)) => format!("{count} unpriced"),
+        (None, None) => "-".to_owned(),
+    }
+}
+
 fn ago(now: Timestamp, time: &Time) -> String {
     match now.duration_since(time.0).as_secs().max(0) {
         seconds @ ..120 => format!("{seconds}s ago"),
@@ -190,7 +237,7 @@ fn ago(now: Timestamp, time: &Time) -> String {
 
 fn incident(
     now: Timestamp,
-    IncidentStatus { at, during, code, message, request_id }: &IncidentStatus,
+    IncidentStatus { at, during, code, message, request_id, .. }: &IncidentStatus,
 ) -> String {
     let request = request_id.as_ref().map_or(String::new(), |id| format!(" (request {id})"));
     format!("{}, in {during}: {code}: {message}{request}", ago(now, at))

@@ -1,16 +1,22 @@
 //! What `cloudplug status` knows. This is also its JSON.
 
-use cloudplug_api::{Activity, CatalogStatus, FailureStatus, PluginStatus, PublishedOffering};
-use cloudplug_model::{Placement, PurchaseRecord, Write};
+use cloudplug_api::{Activity, CatalogStatus, FailureStatus, NodeTemplate, PluginStatus, PublishedOffering};
+use cloudplug_model::{Placement, ProviderBudget, PurchaseRecord, Usage, Write};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use serde::Serialize;
+
+use super::fixes;
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct StatusReport {
     /// What stands in the way, or may, the most basic first.
     pub findings: Vec<Finding>,
+    /// What would have been done without the dry run.
+    pub dry_run: Vec<Finding>,
+    /// Set if a pod was asked about.
+    pub pod: Option<PodReport>,
     /// None if the hosts elect no leader, or their Lease may not be read.
     pub leader: Option<Leader>,
     pub providers: Vec<ProviderReport>,
@@ -39,6 +45,27 @@ pub struct Finding {
     pub object: String,
     pub reason: String,
     pub message: String,
+    /// None if the message says what to do.
+    pub fix: Option<&'static str>,
+}
+
+impl Finding {
+    pub fn new(object: &str, reason: &str, message: &str) -> Self {
+        let message = message.strip_prefix(&format!("{reason}: ")).unwrap_or(message);
+        Self { object: object.into(), reason: reason.into(), message: message.into(), fix: fixes::of(reason) }
+    }
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct PodReport {
+    /// As `NAMESPACE/NAME`.
+    pub name: String,
+    pub node: Option<String>,
+    /// The latest Event from the scheduler and from each autoscaler.
+    pub events: Vec<String>,
+    /// Each group whose next Node could not run it, with the reason.
+    pub unfit_groups: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -49,6 +76,9 @@ pub struct ProviderReport {
     pub host_running: bool,
     pub plugin: Option<PluginStatus>,
     pub activity: Option<Activity>,
+    pub usage: Option<Usage>,
+    pub budget: Option<ProviderBudget>,
+    pub currency: Option<String>,
     pub machines: Option<cloudplug_api::MachinesStatus>,
     pub catalog: Option<CatalogStatus>,
     /// For a group or a claim, only those that it could use. None if the catalog cannot be read.
@@ -68,6 +98,10 @@ pub struct GroupReport {
     pub max_size: Option<u32>,
     pub pinned: Option<u32>,
     pub placement: Option<Placement>,
+    pub hourly_cost: Option<f64>,
+    pub unpriced: Option<u32>,
+    #[serde(skip)]
+    pub template: Option<NodeTemplate>,
     pub summary: Option<String>,
     pub read_at: Option<Time>,
     pub pending_writes: Vec<Write>,
@@ -85,6 +119,7 @@ pub struct ClaimReport {
     pub provider: Option<String>,
     pub node_class: String,
     pub node: Option<String>,
+    pub hourly_cost: Option<f64>,
     pub deleted: bool,
     pub purchase: Option<PurchaseRecord>,
     pub conditions: Vec<Condition>,

@@ -1,11 +1,13 @@
 //! A claim's journal. It is an annotation, since another's CRD would drop a field of ours from the status.
 
+use std::sync::{Arc, Weak};
+
 use async_trait::async_trait;
 use cloudplug_api::{
-    ClassRef, NodeClaim, NodeClaimSpec, NodeClass, PURCHASE_ANNOTATION, TERMINATION_FINALIZER,
-    UnclaimedMachine,
+    ClassRef, HOURLY_COST_ANNOTATION, NodeClaim, NodeClaimSpec, NodeClass, PURCHASE_ANNOTATION,
+    TERMINATION_FINALIZER, UnclaimedMachine,
 };
-use cloudplug_fleet::MachineClient;
+use cloudplug_fleet::{Fleet, MachineClient};
 use cloudplug_model::{JournalError, PurchaseRecord, PurchaseStage};
 use kube::runtime::reflector::{ObjectRef, Store};
 use kube::{Client, Resource, ResourceExt};
@@ -91,6 +93,7 @@ pub fn adopting_claim(provider: &str, class: &str, machine: &UnclaimedMachine) -
 /// The claim, as the machine manager sees it.
 pub(super) struct ClaimClient {
     client: Client,
+    fleet: Weak<Fleet>,
     cache: Store<NodeClaim>,
     queue: ReconcileQueue<NodeClaim>,
     name: String,
@@ -102,6 +105,7 @@ impl ClaimClient {
     pub fn new(context: &Context, claim: &NodeClaim, provider: &str) -> Self {
         Self {
             client: context.client.clone(),
+            fleet: Arc::downgrade(&context.fleet),
             cache: Store::clone(&context.claims),
             queue: context.queues.claims.clone(),
             name: claim.name_any(),
@@ -126,6 +130,13 @@ impl ClaimClient {
             purchase: purchase.clone(),
         };
         let mut changes = json!({"annotations": {PURCHASE_ANNOTATION: json!(record).to_string()}});
+        if ClaimRecord::of(claim).is_none_or(|stored| stored.purchase.placement != purchase.placement) {
+            let provider = self.fleet.upgrade().and_then(|fleet| fleet.provider(&self.provider));
+            let price = provider
+                .zip(purchase.placement.as_ref())
+                .and_then(|(it, placement)| it.hourly_price(placement));
+            changes["annotations"][HOURLY_COST_ANNOTATION] = json!(price.map(|price| price.to_string()));
+        }
         if !metadata::has_finalizer(claim, TERMINATION_FINALIZER) {
             changes["finalizers"] = metadata::finalizers(claim, TERMINATION_FINALIZER, true).into();
         }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use cloudplug_api::{NodeClaim, TERMINATION_FINALIZER};
+use cloudplug_api::{HOURLY_COST_ANNOTATION, NodeClaim, TERMINATION_FINALIZER};
 use cloudplug_fleet::{Intent, MachineStatus, NoOffering, Obstacle, Phase, Removal};
 use cloudplug_model::{Failure, FailureKind, Outcome, OwnedMachine, Pairs, PurchaseStage, Quantity, names};
 use kube::ResourceExt;
@@ -107,7 +107,14 @@ async fn running(
     status: &MachineStatus,
     mut report: StatusBuilder,
 ) -> Result<Action, Error> {
-    let ClaimContext { context, claim, .. } = claim_context;
+    let ClaimContext { context, provider, claim, .. } = claim_context;
+    // The price may not have been known when the machine was bought or taken over.
+    let price = || provider.hourly_price(status.record.placement.as_ref()?);
+    if let Some(price) = claim.hourly_cost().is_none().then(price).flatten() {
+        let annotations = json!({HOURLY_COST_ANNOTATION: price.to_string()});
+        metadata::patch(&context.client, claim, json!({"annotations": annotations})).await?;
+        return Ok(Action::requeue(STALE_RETRY));
+    }
     let mut labelled = None;
     if let Some(owned) = status.machine.as_ref().filter(|_| !report.is("Launched")) {
         match describe(&claim_context, owned, &mut report) {
@@ -135,6 +142,9 @@ async fn running(
 /// `Launched` while something stands in the way.
 pub(super) fn waiting(claim: &NodeClaim, obstacle: &Obstacle, has_nothing: bool) -> ConditionUpdate {
     let update = match obstacle {
+        Obstacle::NoOffering(why) if why.is_over_budget() => {
+            ConditionUpdate::warning(Failure::BUDGET_EXCEEDED, format!("{SOLD_OUT}: {why}"))
+        }
         Obstacle::NoOffering(why @ NoOffering::Unavailable { .. }) => {
             ConditionUpdate::warning("InsufficientCapacity", format!("{SOLD_OUT}: {why}"))
         }

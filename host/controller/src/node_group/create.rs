@@ -6,7 +6,7 @@ use cloudplug_api::{NodeClass, NodeGroup, Template};
 use cloudplug_fleet::{
     GroupRequest, GroupView, NO_PARAMETERS, NoOffering, OfferingFilter, OrderStatus, Provider,
 };
-use cloudplug_model::{GroupSpec, Placement};
+use cloudplug_model::{GroupSpec, Placement, text};
 use kube::runtime::reflector::ObjectRef;
 
 use super::build;
@@ -72,6 +72,13 @@ pub(super) fn step(operations: &GroupOperations<'_>, template: &Template) -> Con
     if object.spec.paused || provider.is_paused() {
         let message = format!("the group will be made as {} when spec.paused is unset", spec.placement);
         return ConditionUpdate::pending("Paused", message);
+    }
+    if provider.is_dry_run() {
+        let price =
+            text::price(provider.hourly_price(&spec.placement), provider.traits().currency.as_deref());
+        let message =
+            format!("would make the group with {} machine(s), each {} {price}", spec.size, spec.placement);
+        return ConditionUpdate::pending("DryRun", message);
     }
     if let Err(failure) = provider.check_writable() {
         return ConditionUpdate::failed(&failure);

@@ -79,6 +79,11 @@ pub(super) async fn step(
             "the group will be deleted when spec.paused is unset",
         )));
     }
+    if provider.is_dry_run() {
+        let message =
+            format!("would drain and delete the group, with its {} machine(s); {WAY_OUT}", view.target_size);
+        return Ok(Some(ConditionUpdate::pending("DryRun", message)));
+    }
     if operations.latest().is_some_and(|order| order.placement.is_none()) {
         match operations.follow() {
             OrderStatus::Refused(failure) => {

@@ -1,8 +1,10 @@
 //! The NodeGroup controller: hands the operator's decisions to the fleet, and reports back.
 
 mod build;
+mod cost;
 mod create;
 mod delete;
+mod dry_run;
 mod operation;
 mod remember;
 mod replace;
@@ -25,6 +27,7 @@ pub(crate) use self::remember::{forget_if_gone, remember_all};
 use crate::conditions::ConditionUpdate;
 use crate::context::Context;
 use crate::error::Error;
+use crate::journal::{is_discovered, is_generated};
 use crate::watch::DecodeFault;
 use crate::{metadata, undecodable};
 
@@ -49,7 +52,7 @@ pub(crate) async fn reconcile(object: Arc<NodeGroup>, context: Arc<Context>) -> 
         (metadata::is_deleted(object), metadata::has_finalizer(object, DELETE_FINALIZER));
     let guarded = delete::is_wanted(object) && first.is_none() && (!deleted || has_finalizer);
     // Once edited it holds the operator's decisions, which must outlast its Provider.
-    let was_edited = is_discovered(object) && object.metadata.generation > Some(1);
+    let was_edited = is_discovered(object) && !is_generated(object);
     if guarded != has_finalizer || was_edited {
         let owners: Vec<_> =
             object.owner_references().iter().filter(|owner| owner.kind != "Provider").collect();
@@ -74,6 +77,10 @@ pub(crate) async fn reconcile(object: Arc<NodeGroup>, context: Arc<Context>) -> 
     }
 
     if let Some(first) = first {
+        if context.journal.is_superseded(object) {
+            metadata::delete_unchanged(&context.client, object).await?;
+            return Ok(Action::await_change());
+        }
         let message =
             format!("NodeGroup {first} already stands for {key}; edit that one and delete this one");
         return unserved(context, object, ConditionUpdate::warning("Duplicate", message)).await;
@@ -116,7 +123,8 @@ async fn serve(operations: GroupOperations<'_>, group: &cloudplug_fleet::NodeGro
     };
     shrink::clear_stale_taints(context, object, &view).await?;
     let (shrinking, shrink_in) = shrinking.unzip();
-    let next = [forget_in, shrink_in, replace_in]
+    let (recorded, preview_in) = dry_run::report(context, provider, object, &view).await;
+    let next = [forget_in, shrink_in, replace_in, preview_in]
         .into_iter()
         .flatten()
         .min()
@@ -125,9 +133,10 @@ async fn serve(operations: GroupOperations<'_>, group: &cloudplug_fleet::NodeGro
         ("Created", object.spec.template.as_ref().map(|_| create::report(context, object, &view))),
         ("Replaced", replacing),
         ("Drifted", replace::drift(object, &view)),
+        (dry_run::CONDITION, recorded),
     ];
     let others = others.into_iter().filter_map(|(kind, update)| Some((kind, update?))).collect();
-    status::write(context, object, &view, shrinking, others).await?;
+    status::write(context, provider, object, &view, shrinking, others).await?;
     Ok(next)
 }
 
@@ -178,11 +187,6 @@ fn next_step(update: &ConditionUpdate) -> Action {
 /// The host made it, nobody has edited it, and its journal is empty.
 fn holds_nothing(object: &NodeGroup) -> bool {
     let journal = object.status.as_ref().and_then(|status| status.journal.as_ref());
-    is_discovered(object)
-        && object.metadata.generation == Some(1)
+    is_generated(object)
         && journal.is_none_or(|journal| journal.writes.is_empty() && journal.joined.is_empty())
-}
-
-fn is_discovered(object: &NodeGroup) -> bool {
-    object.owner_references().iter().any(|owner| owner.kind == "Provider")
 }

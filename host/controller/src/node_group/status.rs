@@ -1,10 +1,11 @@
 //! What a NodeGroup says about itself.
 
 use cloudplug_api::{FailureStatus, NodeGroup, NodeGroupStatus};
-use cloudplug_fleet::{Conflict, GroupView, Hold, InstanceState};
+use cloudplug_fleet::{Conflict, GroupView, Hold, InstanceState, Provider};
 use cloudplug_model::Failure;
 use jiff::{SignedDuration, Timestamp};
 
+use super::cost;
 use crate::conditions::{self, ConditionUpdate, Conditions};
 use crate::context::Context;
 
@@ -46,6 +47,7 @@ pub(super) async fn write_conflict(
 
 pub(super) async fn write(
     context: &Context,
+    provider: &Provider,
     object: &NodeGroup,
     view: &GroupView,
     shrinking: Option<ConditionUpdate>,
@@ -55,7 +57,10 @@ pub(super) async fn write(
     let ready =
         view.staying().filter(|instance| instance.node.as_ref().is_some_and(|node| node.ready)).count()
             as u32;
+    let (hourly_cost, unpriced) = cost::of(provider, object, view);
     let status = NodeGroupStatus {
+        hourly_cost,
+        unpriced,
         replicas: Some(view.target_size),
         ready: Some(ready),
         min_size: Some(view.min_size),
@@ -108,7 +113,7 @@ async fn apply(
 }
 
 fn readiness(view: &GroupView) -> ConditionUpdate {
-    // Report this even while paused, since operators pause to try out a migration.
+    // Report this even under a pause or a dry run, which is how a migration begins.
     if let Some(why) = &view.group.frozen {
         return ConditionUpdate::warning("Frozen", why);
     }
@@ -118,6 +123,9 @@ fn readiness(view: &GroupView) -> ConditionUpdate {
             ConditionUpdate::warning("Stale", format!("the last good read is being served: {failure}"))
         }
         (Some(Hold::Paused), _) => ConditionUpdate::ok("Paused", "the group is read, but nothing is changed"),
+        (Some(Hold::DryRun { .. }), _) => {
+            ConditionUpdate::ok("DryRun", "the group is read, and changes are only recorded")
+        }
         _ => ConditionUpdate::ok("Ready", "the group can be read and changed"),
     }
 }
@@ -140,6 +148,7 @@ fn scaled(object: &NodeGroup, view: &GroupView, ready: u32) -> ConditionUpdate {
     match view.hold {
         _ if settled && ready == target && target == wanted => ConditionUpdate::ok("AtTarget", message),
         Some(Hold::Paused) => ConditionUpdate::pending("Paused", message),
+        Some(Hold::DryRun { .. }) => ConditionUpdate::pending("DryRun", message),
         Some(Hold::Frozen(_)) => ConditionUpdate::pending("Frozen", message),
         _ => ConditionUpdate::pending("Scaling", message),
     }

@@ -30,6 +30,8 @@ pub enum InstallError {
     Kubernetes(String),
     #[error("the plugin is installed, but old parts remain ({0}); the next install removes them")]
     Untidy(String),
+    #[error("the host's copy of that plugin is lost, as {0}; install its file instead")]
+    CopyLost(String),
     #[error(transparent)]
     Unpack(#[from] SupplyError),
     #[error("cannot compress: {0}")]
@@ -43,20 +45,27 @@ impl From<kube::Error> for InstallError {
 }
 
 impl Installation {
-    pub async fn install(&self, client: Client) -> Result<(), InstallError> {
+    /// Returns the stamp that a Provider's `status.observedInstall` has once the host has seen this install.
+    pub async fn install(&self, client: Client) -> Result<String, InstallError> {
         let api = Api::namespaced(client, &self.head.namespace().unwrap_or_default());
         for _ in 0..TRIES {
-            if let Some(old_parts) = self.switch(&api).await? {
+            // Every write has to change its object's version, which is how other installs learn of it.
+            let stamp = jiff::Timestamp::now().to_string();
+            if let Some(old_parts) = self.switch(&api, &stamp).await? {
                 let deletions = stream::iter(old_parts).map(|part| delete_unchanged(&api, part));
                 let deleted = deletions.buffer_unordered(AT_ONCE).try_collect().await;
-                return deleted.map_err(|error| InstallError::Untidy(explain(&error)));
+                return deleted.map(|()| stamp).map_err(|error| InstallError::Untidy(explain(&error)));
             }
         }
         Err(InstallError::Contended(self.head.name_any()))
     }
 
     /// Returns the parts that are no longer needed, or None if another install got there first.
-    async fn switch(&self, api: &Api<ConfigMap>) -> Result<Option<Vec<ObjectMeta>>, InstallError> {
+    async fn switch(
+        &self,
+        api: &Api<ConfigMap>,
+        stamp: &str,
+    ) -> Result<Option<Vec<ObjectMeta>>, InstallError> {
         let name = self.head.name_any();
         let old_head = api.get_opt(&name).await?;
         let is_a_part =
@@ -64,10 +73,8 @@ impl Installation {
         if old_head.as_ref().is_some_and(|old| is_a_part(old) || is_unrelated(old)) {
             return Err(InstallError::Taken(name));
         }
-        // Every write has to change its object's version, which is how other installs learn of it.
-        let stamp = jiff::Timestamp::now().to_string();
         let stamped = |mut object: ConfigMap| {
-            object.annotations_mut().insert(INSTALLED_ANNOTATION.into(), stamp.clone());
+            object.annotations_mut().insert(INSTALLED_ANNOTATION.into(), stamp.to_owned());
             object
         };
         let writes = stream::iter(&self.parts).map(|part| write_part(api, stamped(part.clone())));

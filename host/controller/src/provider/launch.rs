@@ -93,6 +93,7 @@ impl Launcher {
             owner: self.owner.clone(),
             config: revision.config.clone().into(),
             egress: revision.egress.clone(),
+            cluster_grant: revision.cluster.clone(),
             cluster: Arc::new(cluster),
             limits: settings::limits(&revision.limits)?,
         };

@@ -15,6 +15,7 @@ mod source;
 mod standby;
 pub(crate) mod status;
 mod stored;
+mod stored_plugin;
 
 use std::time::Duration;
 
@@ -23,6 +24,7 @@ pub use self::install::InstallError;
 pub use self::layout::Installation;
 pub(crate) use self::rollouts::Rollouts;
 pub(crate) use self::standby::stand_by;
+pub use self::stored_plugin::StoredPlugin;
 use crate::runtime::{Rejection, RejectionReason};
 
 /// The requeue interval. It catches what no watch reports: a changed file, a moved tag, or a rejected

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use cloudplug_api::{FORCE_ANNOTATION, PluginStatus, Provider, ProviderStatus};
+use cloudplug_model::Outcome;
 use kube::ResourceExt;
 
 use super::attempt::Attempt;
@@ -15,7 +16,7 @@ use crate::context::Context;
 use crate::error::Error;
 use crate::meter::RefusalCounter;
 use crate::queue::ReconcileQueue;
-use crate::runtime::{Loaded, Rejection, RejectionReason};
+use crate::runtime::{GrantReport, Loaded, Rejection, RejectionReason};
 use crate::watch::DecodeFault;
 
 pub(super) struct Rollout {
@@ -43,6 +44,7 @@ enum RolloutState {
 struct Serving {
     bundle: Bundle,
     plugin: PluginStatus,
+    grants: Option<Outcome<GrantReport>>,
     admission: Admission,
 }
 
@@ -72,7 +74,7 @@ impl Rollout {
             source: Source::default(),
             candidate: None,
             inputs_version: Vec::new(),
-            last_good_store: LastGoodStore::new(status.last_good),
+            last_good_store: LastGoodStore::new(status.last_good, status.history),
             refusals: RefusalCounter::default(),
             spent_force: status.spent_force,
         }
@@ -83,9 +85,15 @@ impl Rollout {
             plugin: self.serving().map(|serving| serving.plugin.clone()),
             owner: self.launcher.owner.clone(),
             last_good: self.last_good_store.last_good.clone(),
+            history: self.last_good_store.history.clone(),
+            observed_install: self.source.install_stamp(),
             spent_force: self.spent_force.clone(),
             ..Default::default()
         }
+    }
+
+    pub fn grants(&self) -> Option<Outcome<GrantReport>> {
+        self.serving()?.grants.clone()
     }
 
     /// Moves towards the wanted revision, and returns the `PluginLoaded` condition. It never waits for a
@@ -98,7 +106,7 @@ impl Rollout {
         let last_good = self.last_good_store.last_good.as_ref().filter(|_| lacks_grants);
         let revision = last_good.map_or(&provider.spec.revision, |kept| &kept.revision);
         self.launcher.provider_runtime.limit_egress(&revision.egress);
-        self.launcher.provider_runtime.pause_gate().set_paused(provider.spec.paused);
+        self.launcher.provider_runtime.pause_gate().set_paused(provider.spec.paused || provider.spec.dry_run);
         *self.launcher.cluster_ceiling.write() = revision.cluster.clone();
         let inputs_version = source::inputs_version(revision, context);
         if let Some(running) = context.fleet.provider(&provider.name_any()) {
@@ -122,7 +130,7 @@ impl Rollout {
         applied.unwrap_or_else(|Rejection { reason, message }| {
             let aside = match &self.state {
                 _ if reason == RejectionReason::NotSynced => return loading(&message),
-                RolloutState::Serving(serving) => format!(" ({} is still serving)", label(&serving.plugin)),
+                RolloutState::Serving(serving) => format!(" ({} is still serving)", serving.plugin),
                 RolloutState::LastGoodMissing(_, why) => {
                     format!(" (the last good revision cannot serve either: {why})")
                 }
@@ -183,7 +191,7 @@ impl Rollout {
         self.candidate = None;
         // Spend the force annotation even if it was not needed, or it would force the next bad config.
         self.spent_force = candidate.force_for(&plugin.sha256).or(self.spent_force.take());
-        let serves = ConditionUpdate::ok("Serving", format!("{} is serving", label(&plugin)));
+        let serves = ConditionUpdate::ok("Serving", format!("{plugin} is serving"));
         self.source.outage().map_or(Ok(serves), Err)
     }
 
@@ -212,7 +220,7 @@ impl Rollout {
     }
 
     async fn serve(&mut self, provider: &Provider, context: &Context, launched: Launched) -> PluginStatus {
-        let Launched { bundle, loaded: Loaded { sha256, info, cloud }, admission } = launched;
+        let Launched { bundle, loaded: Loaded { sha256, info, cloud, grants }, admission } = launched;
         let (name, is_forced) = (provider.name_any(), matches!(admission, Admission::Forced(_)));
         if let Some(running) = context.fleet.provider(&name).filter(|_| self.serving().is_some()) {
             running.swap(cloud, is_forced);
@@ -225,11 +233,11 @@ impl Rollout {
         }
         let plugin = PluginStatus { name: info.name, version: info.version, sha256 };
         if let Admission::Forced(error) = &admission {
-            let message =
-                format!("{} serves because of {FORCE_ANNOTATION}, although {error}", label(&plugin));
+            let message = format!("{plugin} serves because of {FORCE_ANNOTATION}, although {error}");
             conditions::record(context, provider, "Swap", &ConditionUpdate::warning("Forced", message)).await;
         }
-        self.state = RolloutState::Serving(Box::new(Serving { bundle, plugin: plugin.clone(), admission }));
+        self.state =
+            RolloutState::Serving(Box::new(Serving { bundle, plugin: plugin.clone(), grants, admission }));
         plugin
     }
 
@@ -240,7 +248,7 @@ impl Rollout {
             serving.admission = Admission::Proven;
         }
         if serving.admission == Admission::Proven {
-            self.last_good_store.keep(&serving.bundle);
+            self.last_good_store.keep(&serving.bundle, &serving.plugin);
         }
         self.last_good_store.advance(provider, context, self.wake(provider)).await
     }
@@ -253,10 +261,6 @@ impl Rollout {
         let (queue, name) = (self.queue.clone(), provider.name_any());
         move || queue.add(&name)
     }
-}
-
-fn label(plugin: &PluginStatus) -> String {
-    format!("{} {} (sha256 {:.12})", plugin.name, plugin.version, plugin.sha256)
 }
 
 fn loading(message: &str) -> ConditionUpdate {

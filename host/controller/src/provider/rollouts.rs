@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use cloudplug_api::{IN_USE_FINALIZER, Provider, ProviderStatus};
+use cloudplug_model::Outcome;
 use kube::ResourceExt;
 use kube::runtime::controller::Action;
 use parking_lot::Mutex;
@@ -14,6 +15,7 @@ use super::{POLL, settings};
 use crate::conditions::ConditionUpdate;
 use crate::context::Context;
 use crate::error::Error;
+use crate::runtime::GrantReport;
 use crate::{metadata, meter};
 
 /// What is running for each Provider.
@@ -34,6 +36,7 @@ struct Running {
 pub(super) struct RolloutReport {
     generation: Option<i64>,
     pub loaded: ConditionUpdate,
+    pub grants: Option<Outcome<GrantReport>>,
     pub status: ProviderStatus,
 }
 
@@ -83,7 +86,8 @@ pub(crate) async fn reconcile(provider: Arc<Provider>, rollouts: Arc<Rollouts>) 
     let mut rollout = rollout.lock().await;
     let loaded = rollout.converge(&provider, context).await;
     rollout.refusals.note(&name, &loaded);
-    meter::measure(context, &name, &loaded);
+    let grants = rollout.grants();
+    meter::measure(context, &name, &loaded, grants.iter().flatten().map(|it| it.missing.len()).sum());
     // The Provider may have been deleted while a revision of it was starting.
     rollouts.prune();
     let kept = rollout.keep(&provider, context).await;
@@ -92,6 +96,7 @@ pub(crate) async fn reconcile(provider: Arc<Provider>, rollouts: Arc<Rollouts>) 
         running.report = Some(RolloutReport {
             generation: provider.metadata.generation,
             loaded,
+            grants,
             status: rollout.status(),
         });
     }

@@ -18,6 +18,8 @@ pub(super) fn settings(provider: &Provider) -> ProviderSettings {
     ProviderSettings {
         refresh_interval: interval.unwrap_or(DEFAULT_REFRESH),
         paused: spec.paused,
+        dry_run: spec.dry_run,
+        budget: spec.budget,
         exchange_rate: spec.exchange_rate.clone(),
         created: provider.metadata.creation_timestamp.as_ref().map_or(UNIX_EPOCH, |time| time.0.into()),
     }

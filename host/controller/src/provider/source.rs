@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use cloudplug_api::{PluginSource, RevisionSpec};
+use cloudplug_api::{INSTALLED_ANNOTATION, PluginSource, RevisionSpec};
 use cloudplug_supply::Package;
 use kube::ResourceExt;
 
@@ -66,6 +66,12 @@ impl Source {
             }
             _ => Ok(latest.clone()),
         }
+    }
+
+    /// When `plugin install` wrote the ConfigMap that `poll` last looked at.
+    pub fn install_stamp(&self) -> Option<String> {
+        let Origin::ConfigMap(head) = &self.0.as_ref()?.origin else { return None };
+        head.annotations().get(INSTALLED_ANNOTATION).cloned()
     }
 
     /// Why the plugin that `poll` gave may not be the latest.

@@ -70,7 +70,8 @@ impl StandbyProvider {
                         context.runtime.compile(bundle.package.bytes().clone(), None).await
                     }
                 };
-                Compilation::of(&mut self.kept, (last_good.source_sha256.clone(), None)).poll(work, wake());
+                Compilation::of(&mut self.kept, (last_good.kept.source_sha256.clone(), None))
+                    .poll(work, wake());
             }
         }
         if let Ok(Some(package)) = self.source.poll(&provider.spec.plugin, context, None, wake()) {

@@ -3,22 +3,27 @@
 use std::sync::Arc;
 
 use cloudplug_api::{Provider, ProviderStatus};
-use cloudplug_fleet::NO_PARAMETERS;
+use cloudplug_fleet::{BudgetState, NO_PARAMETERS};
+use cloudplug_model::text::{price, printable};
+use cloudplug_model::{Outcome, Usage};
 use kube::ResourceExt;
 use kube::runtime::controller::Action;
 
 use super::rollouts::{RolloutReport, Rollouts};
 use crate::conditions::{ConditionUpdate, Conditions};
 use crate::error::Error;
+use crate::runtime::GrantReport;
 use crate::watch::DecodeFault;
 use crate::{activity, catalog, metadata, undecodable};
 
 const MAX_BLOCKERS_SHOWN: usize = 4;
+/// A condition's message may have 32 KiB.
+const MAX_GRANTS_MESSAGE_BYTES: usize = 16 << 10;
 
 /// It runs after each reconcile of the rollout, and so needs no interval of its own.
 pub(crate) async fn reconcile(provider: Arc<Provider>, rollouts: Arc<Rollouts>) -> Result<Action, Error> {
     let context = &*rollouts.context;
-    let Some(RolloutReport { loaded, status: of_rollout, .. }) = rollouts.report(&provider) else {
+    let Some(RolloutReport { loaded, grants, status: of_rollout, .. }) = rollouts.report(&provider) else {
         return Ok(Action::await_change());
     };
     // The inventory controller writes `machines`.
@@ -31,6 +36,7 @@ pub(crate) async fn reconcile(provider: Arc<Provider>, rollouts: Arc<Rollouts>) 
             .conflict_of(&provider.name_any())
             .map(|it| ("Conflict", ConditionUpdate::conflict(&it))),
     );
+    updates.extend(grants.map(|grants| ("Granted", granted(&grants))));
     let mut published = None;
     if let Some(serving) = &serving {
         if serving.health().read {
@@ -41,6 +47,7 @@ pub(crate) async fn reconcile(provider: Arc<Provider>, rollouts: Arc<Rollouts>) 
                 unconverted.map(|why| ("PricesComparable", ConditionUpdate::pending("NoExchangeRate", why))),
             );
         }
+        updates.extend(serving.budget_state().map(|state| ("WithinBudget", within_budget(serving, state))));
         updates.extend(notices(serving).map(|update| ("NoticesRead", update)));
         if serving.capabilities().catalog {
             let update;
@@ -51,6 +58,8 @@ pub(crate) async fn reconcile(provider: Arc<Provider>, rollouts: Arc<Rollouts>) 
     let conditions = Conditions::new(provider.metadata.generation, &before.conditions, updates);
     let status = ProviderStatus {
         groups: serving.as_ref().map_or(0, |serving| serving.groups().len() as u32),
+        usage: serving.as_ref().and_then(|serving| serving.usage()),
+        currency: serving.as_ref().and_then(|serving| serving.traits().currency),
         catalog: published,
         activity: Some(activity::report(
             context.fleet.autoscaler_seen_at(),
@@ -82,11 +91,51 @@ fn readiness(provider: &Provider, serving: Option<&cloudplug_fleet::Provider>) -
         None if provider.spec.paused => {
             ConditionUpdate::ok("Paused", "the cloud answers, and nothing is changed")
         }
+        None if provider.spec.dry_run => {
+            ConditionUpdate::ok("DryRun", "the cloud answers, and changes are only recorded")
+        }
         None => ConditionUpdate::ok("Ready", "the cloud answers"),
     }
 }
 
-/// The `Writable` condition. A pause does not affect it, since operators pause to try out a Provider.
+fn granted(report: &Outcome<GrantReport>) -> ConditionUpdate {
+    match report {
+        Err(failure) => {
+            ConditionUpdate::unknown("NotStated", format!("the plugin cannot say what it needs: {failure}"))
+        }
+        Ok(GrantReport { missing, .. }) if !missing.is_empty() => ConditionUpdate::warning(
+            "GrantsMissing",
+            printable(&missing.join(". "), MAX_GRANTS_MESSAGE_BYTES),
+        ),
+        Ok(GrantReport { unavailable, .. }) if !unavailable.is_empty() => {
+            let message = format!("it has what it needs, but no grant for: {}", unavailable.join("; "));
+            ConditionUpdate::ok("OptionalGrantsMissing", printable(&message, MAX_GRANTS_MESSAGE_BYTES))
+        }
+        Ok(_) => ConditionUpdate::ok("Granted", "it has every grant that it asks for"),
+    }
+}
+
+fn within_budget(serving: &cloudplug_fleet::Provider, state: BudgetState) -> ConditionUpdate {
+    let Usage { machines, cpus, gpus, hourly_cost, .. } = serving.usage().unwrap_or_default();
+    let cost = price(Some(hourly_cost), serving.traits().currency.as_deref());
+    let used = format!("{machines} machine(s) with {cpus} CPUs and {gpus} GPUs run or are on order, {cost}");
+    match state {
+        BudgetState::Within => ConditionUpdate::ok("WithinBudget", "the budget has refused nothing"),
+        BudgetState::Reached => ConditionUpdate::warning(
+            "BudgetReached",
+            format!("spec.budget has refused a purchase: {used}; raise the cap, or remove machines"),
+        ),
+        BudgetState::Exceeded(caps) => ConditionUpdate::warning(
+            "OverBudget",
+            format!(
+                "spec.budget.{} is below what is in use: {used}. Nothing is deleted to meet it; raise it, or remove machines",
+                caps.join(" and ")
+            ),
+        ),
+    }
+}
+
+/// The `Writable` condition. A pause or a dry run does not affect it.
 fn writability(serving: &cloudplug_fleet::Provider) -> ConditionUpdate {
     let blockers = serving.traits().write_blockers;
     let Some(first) = blockers.first() else {

@@ -7,6 +7,8 @@ use super::action::{Place, Refusal};
 use super::{AllowedAddresses, Request, Rule, Target, denied, judge};
 use crate::schemes::SchemeTraits;
 
+const MIN_NAME_LENGTH: usize = 4;
+
 /// For a request whose URL no rule covers.
 pub(super) fn uncovered(rules: &[Rule], request: &Request, access: Access) -> Failure {
     let Request { method, target, .. } = request;
@@ -15,7 +17,31 @@ pub(super) fn uncovered(rules: &[Rule], request: &Request, access: Access) -> Fa
     }
     let model = nearest(rules, request).map(|rule| rule.grant.clone()).unwrap_or_default();
     let model = Grant { url: url_of(request), rate_limit: None, ..model };
-    advise(&format!("no grant covers {method} {target}"), &model, request, access)
+    let hint = differing_word(rules, target).map_or(String::new(), |(granted, asked)| {
+        format!(". It has `{asked}` where a grant has `{granted}`, so check spec.config for a misspelling")
+    });
+    advise(&format!("no grant covers {method} {target}{hint}"), &model, request, access)
+}
+
+/// The word of a grant's URL and that of `target`, if only this one word keeps the grant from covering it.
+pub(super) fn differing_word(rules: &[Rule], target: &Target) -> Option<(String, String)> {
+    let words = |target: &Target| {
+        let host = target.url.domain().unwrap_or_default().split('.');
+        let path = target.url.path().split('/').filter(|segment| !segment.is_empty());
+        Vec::from_iter(host.chain(path).map(str::to_owned))
+    };
+    let asked = words(target);
+    let pairs = rules.iter().filter_map(|rule| {
+        let granted = words(&rule.target);
+        let is_same =
+            |a: &str, b: &str| if rule.grant.ignore_case { a.eq_ignore_ascii_case(b) } else { a == b };
+        let mut differing = granted.iter().zip(&asked).filter(|(a, b)| !is_same(a, b));
+        let (first, second) = (differing.next()?, differing.next());
+        (second.is_none() && granted.len() <= asked.len()).then(|| (first.0.clone(), first.1.clone()))
+    });
+    // Shorter words are mostly the names of a cloud's services.
+    let pairs = pairs.filter(|(granted, asked)| granted.len().min(asked.len()) >= MIN_NAME_LENGTH);
+    pairs.min_by_key(|(granted, asked)| strsim::osa_distance(granted, asked))
 }
 
 pub(super) fn refused(rule: &Rule, refusal: Refusal, request: &Request, access: Access) -> Failure {

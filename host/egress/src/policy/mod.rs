@@ -3,6 +3,7 @@
 mod action;
 mod address;
 mod advice;
+mod missing;
 mod request;
 mod rule;
 mod target;
@@ -15,6 +16,7 @@ use http::Method;
 
 use self::action::{Place, Refusal};
 pub(crate) use self::address::{AddressDenial, AllowedAddresses, is_loopback};
+pub use self::missing::{MissingGrant, missing_grants};
 pub(crate) use self::request::Request;
 pub(crate) use self::rule::{Rate, Rule, RuleKey};
 pub(crate) use self::target::{Target, without_query};

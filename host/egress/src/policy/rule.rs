@@ -104,8 +104,16 @@ impl Rule {
         target.is_at_or_below(&self.target, self.grant.ignore_case)
     }
 
+    pub(super) fn methods(&self) -> Option<&[Method]> {
+        self.key.methods.as_deref()
+    }
+
+    pub(super) fn allows_method(&self, method: &Method) -> bool {
+        self.methods().is_none_or(|methods| methods.contains(method))
+    }
+
     pub(super) fn allows(&self, method: &Method, action: Option<&str>) -> bool {
-        self.key.methods.as_ref().is_none_or(|methods| methods.contains(method))
+        self.allows_method(method)
             && self
                 .key
                 .actions

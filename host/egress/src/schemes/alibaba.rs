@@ -27,7 +27,7 @@ pub(super) async fn sign(signing: &Signing<'_>, request: &mut Outgoing) -> Outco
     } else if signing.credential.machine_role {
         signing.cached(&[], machine_role(signing)).await?
     } else {
-        let secret = signing.secret(&["accessKeyId", "accessKeySecret"])?;
+        let secret = signing.secret()?;
         let keys = CredentialKeys {
             id: secret.required("accessKeyId")?.to_owned(),
             secret: secret.required("accessKeySecret")?.to_owned(),

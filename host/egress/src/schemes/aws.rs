@@ -46,7 +46,7 @@ pub(super) async fn sign(signing: &Signing<'_>, request: &mut Outgoing) -> Outco
     } else if signing.credential.machine_role {
         signing.cached(&[], instance_role(signing)).await?
     } else {
-        let secret = signing.secret(&["accessKeyId", "secretAccessKey"])?;
+        let secret = signing.secret()?;
         let keys = CredentialKeys {
             id: secret.required("accessKeyId")?.to_owned(),
             secret: secret.required("secretAccessKey")?.to_owned(),

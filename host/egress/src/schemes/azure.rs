@@ -57,7 +57,7 @@ async fn with_client_secret(
     signing: &Signing<'_>,
     scope: &str,
 ) -> Outcome<(Arc<CredentialKeys>, UsedCredentials)> {
-    let secret = signing.secret(&["tenantId", "clientId", "clientSecret"])?;
+    let secret = signing.secret()?;
     let url = token_url(signing, secret.required("tenantId")?)?;
     let (id, password) = (secret.required("clientId")?, secret.required("clientSecret")?);
     let fetch = async {

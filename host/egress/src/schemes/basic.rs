@@ -10,7 +10,7 @@ use super::{Signing, UsedCredentials};
 use crate::wire::Outgoing;
 
 pub(super) fn sign(signing: &Signing<'_>, request: &mut Outgoing) -> Outcome<UsedCredentials> {
-    let secret = signing.secret(&["username", "password"])?;
+    let secret = signing.secret()?;
     let (username, password) = (secret.required("username")?, secret.required("password")?);
     if username.contains(':') {
         let name = secret.name;

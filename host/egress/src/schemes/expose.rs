@@ -6,5 +6,5 @@ use super::{Signing, UsedCredentials};
 
 /// Adds nothing, but reports a missing Secret better than the cloud's refusal would.
 pub(super) fn sign(signing: &Signing<'_>) -> Outcome<UsedCredentials> {
-    signing.secret(&["KEY"]).map(|_| UsedCredentials::default())
+    signing.secret().map(|_| UsedCredentials::default())
 }

@@ -21,7 +21,7 @@ use super::oauth2::token_in;
 use super::{ResponseClass, Signing, UsedCredentials};
 use crate::wire::{Outgoing, RawResponse};
 
-const KEY_FILE: &str = "credentials.json";
+pub(super) const KEY_FILE: &str = "credentials.json";
 const FEDERATION_FILE: &str = "GOOGLE_APPLICATION_CREDENTIALS";
 const DEFAULT_SCOPE: &str = "https://www.googleapis.com/auth/cloud-platform";
 /// Enough to ask for a service account's token.
@@ -69,7 +69,7 @@ pub(super) async fn sign(signing: &Signing<'_>, request: &mut Outgoing) -> Outco
     } else if signing.credential.machine_role {
         signing.cached(&[], machine_role(signing)).await?
     } else {
-        let secret = signing.secret(&[KEY_FILE])?;
+        let secret = signing.secret()?;
         let file = secret.required(KEY_FILE)?;
         signing.cached(&[file], assert_key(signing, secret.name, file, &scopes)).await?
     };

@@ -8,7 +8,7 @@ use super::{Signing, UsedCredentials};
 use crate::wire::Outgoing;
 
 pub(super) fn sign(signing: &Signing<'_>, request: &mut Outgoing) -> Outcome<UsedCredentials> {
-    let secret = signing.secret(&["value"])?;
+    let secret = signing.secret()?;
     let value = secret.required("value")?;
     let name = signing.credential.header.as_ref().and_then(|name| HeaderName::try_from(name).ok());
     let prefix = signing.credential.prefix.as_deref().unwrap_or_default();

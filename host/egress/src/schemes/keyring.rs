@@ -9,7 +9,7 @@ use jiff::SignedDuration;
 use url::Url;
 
 use super::crypto::sha256_hex;
-use super::{Signing, UsedCredentials};
+use super::{Signing, UsedCredentials, secret_keys};
 use crate::expiring_map::ExpiringMap;
 use crate::gateway::EnvLookup;
 use crate::renewing::Renewing;
@@ -56,6 +56,7 @@ impl Keyring {
 /// A Secret as it is now.
 pub(super) struct Secret<'a> {
     pub name: &'a str,
+    namespace: Option<&'a str>,
     data: BTreeMap<String, Vec<u8>>,
 }
 
@@ -74,26 +75,31 @@ impl Secret<'_> {
                 Some(None) => "has something other than UTF-8 text under the key",
                 Some(Some(_)) => "has nothing under the key",
             };
-            missing(format!(
-                "the Secret `{name}` {cause} `{key}`. Set it, in the host's namespace: \
-                 kubectl patch secret {name} -p '{{\"stringData\":{{\"{key}\":\"VALUE\"}}}}'"
-            ))
+            let fix = self.namespace.map_or("Set it in the --provider file".to_owned(), |namespace| {
+                let patch = format!("{{\"stringData\":{{\"{key}\":\"VALUE\"}}}}");
+                format!("Set it: kubectl -n {namespace} patch secret {name} -p '{patch}'")
+            });
+            missing(format!("the Secret `{name}` {cause} `{key}`. {fix}"))
         })
     }
 }
 
 impl Signing<'_> {
-    /// `keys` are those to suggest if the Secret does not exist.
-    pub(super) fn secret(&self, keys: &[&str]) -> Outcome<Secret<'_>> {
-        let name = self.credential.secret.as_deref().unwrap_or_default();
-        let data = self.keyring.secrets.get(name).ok_or_else(|| {
-            let literals: String = keys.iter().map(|key| format!(" --from-literal={key}=VALUE")).collect();
-            missing(format!(
-                "the Secret `{name}` does not exist. Add it to the --provider file, or on a cluster to the host's namespace: \
-                 kubectl create secret generic {name}{literals}"
-            ))
+    pub(super) fn secret(&self) -> Outcome<Secret<'_>> {
+        let (name, secrets) = (self.credential.secret.as_deref().unwrap_or_default(), &self.keyring.secrets);
+        let data = secrets.get(name).ok_or_else(|| {
+            let keys = secret_keys(self.credential.scheme);
+            let fix = match secrets.namespace() {
+                Some(namespace) => {
+                    let literals: String =
+                        keys.iter().map(|key| format!(" --from-literal={key}=VALUE")).collect();
+                    format!("Create it: kubectl -n {namespace} create secret generic {name}{literals}")
+                }
+                None => format!("Add it to the --provider file, with the keys {}", keys.join(", ")),
+            };
+            missing(format!("the Secret `{name}` does not exist. {fix}"))
         })?;
-        Ok(Secret { name, data })
+        Ok(Secret { name, namespace: secrets.namespace(), data })
     }
 
     pub(super) fn optional_variable(&self, name: &str) -> Option<String> {

@@ -66,6 +66,23 @@ impl SchemeTraits {
     }
 }
 
+/// The keys of a Secret for this scheme, in its most usual form.
+pub fn secret_keys(scheme: Scheme) -> &'static [&'static str] {
+    match scheme {
+        Scheme::Header => &["value"],
+        Scheme::Basic => &["username", "password"],
+        Scheme::Oauth2 => &oauth2::KEYS,
+        Scheme::Ovh => &ovh::APPLICATION_KEYS,
+        Scheme::Azure => &["tenantId", "clientId", "clientSecret"],
+        Scheme::Alibaba => &["accessKeyId", "accessKeySecret"],
+        Scheme::Tencent => &["secretId", "secretKey"],
+        Scheme::Aws => &["accessKeyId", "secretAccessKey"],
+        Scheme::Google => &[google::KEY_FILE],
+        Scheme::Openstack => &openstack::APPLICATION_KEYS,
+        Scheme::Expose => &["KEY"],
+    }
+}
+
 /// Everything that a scheme works with.
 pub(crate) struct Signing<'a> {
     pub credential: &'a Credential,

@@ -15,7 +15,7 @@ pub(super) const KEYS: [&str; 2] = ["clientId", "clientSecret"];
 const ASSUMED_LIFETIME: Duration = Duration::from_secs(1200);
 
 pub(super) async fn sign(signing: &Signing<'_>, request: &mut Outgoing) -> Outcome<UsedCredentials> {
-    let secret = signing.secret(&KEYS)?;
+    let secret = signing.secret()?;
     let (id, password) = (secret.required("clientId")?, secret.required("clientSecret")?);
     let url = signing.token_url(None)?;
     authorize(signing, request, &url, [id, password], &signing.credential.scopes.join(" ")).await

@@ -11,12 +11,12 @@ use super::keyring::{CredentialKeys, Secret, missing};
 use super::{Signing, UsedCredentials};
 use crate::wire::Outgoing;
 
-const APPLICATION_KEYS: [&str; 2] = ["applicationCredentialId", "applicationCredentialSecret"];
+pub(super) const APPLICATION_KEYS: [&str; 2] = ["applicationCredentialId", "applicationCredentialSecret"];
 pub(super) const USER_KEYS: [&str; 2] = ["username", "password"];
 const TOKEN_HEADER: &str = "x-auth-token";
 
 pub(super) async fn sign(signing: &Signing<'_>, request: &mut Outgoing) -> Outcome<UsedCredentials> {
-    let secret = signing.secret(&APPLICATION_KEYS)?;
+    let secret = signing.secret()?;
     let mut url = signing.token_url(None)?;
     // OS_AUTH_URL is written with and without the version.
     if !url.path().split('/').any(|segment| segment == "v3") {

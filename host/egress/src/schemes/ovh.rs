@@ -16,12 +16,12 @@ use super::openstack::{USER_KEYS as OPENSTACK_KEYS, User};
 use super::{ResponseClass, Signing, UsedCredentials, oauth2};
 use crate::wire::{Outgoing, RawResponse};
 
-const APPLICATION_KEYS: [&str; 3] = ["applicationKey", "applicationSecret", "consumerKey"];
+pub(super) const APPLICATION_KEYS: [&str; 3] = ["applicationKey", "applicationSecret", "consumerKey"];
 const CLOCK_LIFETIME: Duration = Duration::from_secs(6 * 3600);
 
 pub(super) async fn sign(signing: &Signing<'_>, request: &mut Outgoing) -> Outcome<UsedCredentials> {
     request.remove_headers(|name| name.starts_with("x-ovh-") || name == AUTHORIZATION);
-    let secret = signing.secret(&APPLICATION_KEYS)?;
+    let secret = signing.secret()?;
     let has_any = |keys: &[&str]| keys.iter().any(|key| secret.optional(key).is_some());
     match (has_any(&APPLICATION_KEYS), has_any(&oauth2::KEYS), has_any(&OPENSTACK_KEYS)) {
         (_, false, false) => with_application_keys(signing, &secret, request).await,

@@ -41,7 +41,7 @@ pub(super) async fn sign(signing: &Signing<'_>, request: &mut Outgoing) -> Outco
     } else if signing.credential.machine_role {
         signing.cached(&[], machine_role(signing)).await?
     } else {
-        let secret = signing.secret(&["secretId", "secretKey"])?;
+        let secret = signing.secret()?;
         let keys = CredentialKeys {
             id: secret.required("secretId")?.to_owned(),
             secret: secret.required("secretKey")?.to_owned(),

@@ -404,6 +404,7 @@ impl Cloud for FakeCloud {
             group_admin: false,
             machines: true,
             notices: self.has_notices,
+            grants: false,
         }
     }
 

@@ -14,7 +14,7 @@ pub(crate) use catalog::{instance_types, offerings};
 pub(crate) use groups::{group_with_id, groups};
 pub(crate) use machines::{machine, machines, owned_machine_with_id, owned_machines};
 pub(crate) use notices::notices;
-pub(crate) use plugin::{failure, info, progress, traits};
+pub(crate) use plugin::{failure, info, progress, required_grants, traits};
 pub(crate) use shape::shape;
 
 /// The error is a clause for the plugin's author.

@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
-use cloudplug_model::text::{CODE_BYTES, MESSAGE_BYTES, is_invisible};
-use cloudplug_model::{Cluster, Failure, FailureKind, Http, HttpRequest, Info, Operation, Progress, Traits};
+use cloudplug_model::text::{CODE_BYTES, MESSAGE_BYTES, is_invisible, printable};
+use cloudplug_model::{
+    Cluster, Failure, FailureKind, Http, HttpRequest, Info, Operation, Progress, RequiredGrants, Traits,
+};
 
 use super::Checked;
 use super::syntax::{NAME_BYTES, at_most, identifier, optional, qualified_name};
@@ -24,6 +26,17 @@ pub(crate) fn info(info: plugin::Info) -> Checked<Info> {
         class_schema: info.class_schema.map(|schema| document("its class-schema", &schema)).transpose()?,
         example: document("its example", &info.example)?,
     })
+}
+
+pub(crate) fn required_grants(text: &str) -> Checked<RequiredGrants> {
+    let mut grants: RequiredGrants =
+        serde_saphyr::from_str(&document("its list of grants", text)?).map_err(|error| {
+            format!("its list of grants cannot be read: {}", printable(&error.to_string(), 400))
+        })?;
+    for optional in &mut grants.optional {
+        optional.purpose = printable(&optional.purpose, CODE_BYTES);
+    }
+    Ok(grants)
 }
 
 /// Lines of text that are printed as they are. They often come from a file, as an editor saved it.
@@ -86,16 +99,17 @@ fn write_blockers(
     denied.chain(nodes).chain(found).collect()
 }
 
-/// `METHOD URL`, then a line `name: value` for each header.
+/// `METHOD URL`, then a line `name: value` for each header, and then any body after an empty line.
 fn request(text: &str) -> Option<HttpRequest> {
-    let mut lines = text.lines();
+    let (head, body) = text.split_once("\n\n").unwrap_or((text, ""));
+    let mut lines = head.lines();
     let (method, url) = lines.next()?.split_once(' ')?;
     let headers = lines.filter_map(|line| line.split_once(": "));
     Some(HttpRequest {
         method: method.into(),
         url: url.into(),
         headers: headers.map(|(name, value)| (name.into(), value.into())).collect(),
-        body: Vec::new(),
+        body: body.into(),
     })
 }
 

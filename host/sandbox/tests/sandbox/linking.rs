@@ -16,7 +16,14 @@ async fn assert_refused(tiny: Tiny<'_>, reason: &str, words: &[&str]) {
 #[tokio::test]
 async fn a_plugin_describes_itself_and_its_abilities() {
     assert_eq!(unruly_plugin().await.info().name, "unruly");
-    let all = Capabilities { groups: true, catalog: true, group_admin: true, machines: false, notices: true };
+    let all = Capabilities {
+        groups: true,
+        catalog: true,
+        group_admin: true,
+        machines: false,
+        notices: true,
+        grants: false,
+    };
     assert_eq!(unruly(json!({})).await.cloud.capabilities(), all);
 }
 

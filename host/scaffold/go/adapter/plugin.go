@@ -73,6 +73,9 @@ func fromTraits(t sdk.Traits) plugin.Traits {
 		for _, header := range fromHeader(request.Header) {
 			lines = append(lines, header.F0+": "+header.F1)
 		}
+		if len(request.Body) > 0 {
+			lines = append(lines, "", strings.ToValidUTF8(string(request.Body), ""))
+		}
 		extra[fmt.Sprint("write-request/", i)] = strings.Join(lines, "\n")
 	}
 	if t.WritesNodes {

@@ -41,6 +41,11 @@ impl Proof {
         })
     }
 
+    /// Those that cover the file itself, as `cosign sign-blob` prints them.
+    pub fn file_signatures(&self) -> Vec<String> {
+        self.signatures.iter().filter_map(Signature::as_file).collect()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.signatures.is_empty()
     }

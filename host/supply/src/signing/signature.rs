@@ -68,6 +68,10 @@ impl Signature {
         LENGTHS.contains(&signature.bytes().len()).then_some(signature)
     }
 
+    pub fn as_file(&self) -> Option<String> {
+        (self.covers == Covers::File).then(|| self.base64.clone())
+    }
+
     pub fn bytes(&self) -> Vec<u8> {
         BASE64_STANDARD.decode(&self.base64).unwrap_or_default()
     }

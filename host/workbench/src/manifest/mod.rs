@@ -34,6 +34,8 @@ pub(crate) struct Spec {
     pub revision: RevisionSpec,
     #[serde(default)]
     pub paused: bool,
+    #[serde(default, rename = "dryRun")]
+    pub dry_run: bool,
     pub owner: Option<String>,
 }
 

@@ -4,10 +4,12 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
+use base64::prelude::*;
 use cloudplug_externalgrpc::proto::Empty;
 use cloudplug_sim::write_mtls;
+use serde_json::Value;
 
-use crate::harness::{Grpc, World, assert_has, unique};
+use crate::harness::{Grpc, World, assert_has, unique, until, until_eq};
 
 const FILES: [&str; 3] = ["tls.crt", "tls.key", "ca.crt"];
 
@@ -55,4 +57,44 @@ fn new_certificates_serve_at_once_and_bad_ones_never() {
         fs::copy(other.join("client").join(name), host.tls_file(name)).unwrap();
     }
     assert!(is_let_in(&Grpc::new(host)) && is_let_in(&connected) && !is_let_in(&outdated));
+}
+
+#[test]
+fn the_host_issues_a_pair_and_after_a_renewal_restarts_only_the_autoscaler() {
+    const SECRET: &str = "/api/v1/namespaces/cloudplug/secrets/cloudplug-client-tls";
+    let world = World::without_host();
+    let flags =
+        ["--grpc-client-secret=cloudplug-client-tls", "--grpc-issue-secret=cloudplug-tls"].map(String::from);
+    world.host.start_with_flags(&flags);
+    let until_served = || {
+        let data = until(|| world.get(SECRET)["data"].take(), Value::is_object);
+        for (name, text) in data.as_object().unwrap() {
+            std::fs::write(
+                world.host.tls_file(name),
+                BASE64_STANDARD.decode(text.as_str().unwrap()).unwrap(),
+            )
+            .unwrap();
+        }
+        until_eq(|| Grpc::new(&world.host).refresh().is_ok(), true);
+        data
+    };
+    let first = until_served();
+    world.host.stop(cloudplug_sim::Signal::KILL);
+    world.host.start_with_flags(&flags);
+    assert_eq!(until_served(), first);
+
+    let kubectl = |arguments: &[&str]| world.kubectl(&[&["--namespace=cloudplug"], arguments].concat());
+    for name in ["cloudplug-autoscaler", "other"] {
+        kubectl(&["run", name, "--image=app", &format!("--labels=app.kubernetes.io/name={name}")]);
+        kubectl(&[
+            "patch",
+            "pod",
+            name,
+            "--subresource=status",
+            r#"--patch={"status": {"phase": "Running"}}"#,
+        ]);
+    }
+    kubectl(&["delete", "secret", "cloudplug-client-tls"]);
+    assert_ne!(until_served()["ca.crt"], first["ca.crt"]);
+    until_eq(|| kubectl(&["get", "pods", "--output=name"]), "pod/other\n");
 }

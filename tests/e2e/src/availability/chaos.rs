@@ -169,7 +169,7 @@ fn soak_the_invariants_hold_through_chaos() {
     for provider in &providers {
         wanted.lock().get(&provider.name).into_iter().for_each(|digest| provider.until_serving(digest));
         provider.until("Ready", "Ready");
-        until_only_the_last_good_is_kept(provider);
+        until_only_recorded_plugins_are_kept(provider);
     }
     let calls: usize = simulators.iter().map(|cloud| cloud.calls().len()).sum();
     let terms = &world.get(LEASE)["spec"]["leaseTransitions"];
@@ -178,12 +178,12 @@ fn soak_the_invariants_hold_through_chaos() {
     assert!(pair.hosts.iter().all(|host| !host.log().contains("panicked")));
 }
 
-fn until_only_the_last_good_is_kept(provider: &Provider) {
+fn until_only_recorded_plugins_are_kept(provider: &Provider) {
     let look = || {
         let object = provider.object();
         let mark = format!("cloudplug-kept-{:.8}", object["metadata"]["uid"].as_str().unwrap());
         let all = provider.world.kubectl(&["get", "configmaps", "--namespace=cloudplug", "--output=name"]);
-        (all.matches(&mark).count(), object["status"]["lastGood"]["configMaps"].as_array().map(Vec::len))
+        (all.matches(&mark).count(), object["status"].to_string().matches(&mark).count())
     };
-    until(look, |(found, recorded)| Some(*found) == *recorded);
+    until(look, |(found, recorded)| found == recorded && *found > 0);
 }

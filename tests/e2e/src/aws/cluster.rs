@@ -39,7 +39,7 @@ fn kubectl_scales_an_auto_scaling_group() {
     assert_eq!(group.until_size(3), provider_ids(moto.instances(Some("workers"))));
 
     provider.patch(json!({"paused": true}));
-    provider.until("Writable", "Paused");
+    provider.until("Ready", "Paused");
     group.scale(2);
     provider.let_refresh();
     assert_eq!(moto.writes(), ["SetDesiredCapacity"]);

@@ -101,7 +101,10 @@ fn a_paused_provider_can_change_nothing_by_any_method() {
         &["remove-members", "workers", &member],
     ];
     for write in writes {
-        assert_eq!(call(&moto, &paused, write)["failure"]["code"], "Paused", "{write:?}");
+        assert_has(
+            &String::from_utf8(workbench(&moto, &paused, "call", write).stderr).unwrap(),
+            &["is paused"],
+        );
     }
 
     // Read functions go on while it is paused, so they must not be a way around it.

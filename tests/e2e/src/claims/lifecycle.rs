@@ -189,6 +189,6 @@ fn soak_two_hundred_claims_at_once_on_ecs() {
 
 #[test]
 fn soak_two_hundred_claims_at_once_on_tencent() {
-    assert!(include_str!("../../../../examples/tencent.yaml").contains("{perMinute: 300, burst: 5}"));
+    assert!(include_str!("../../../../examples/tencent.yaml").contains("{burst: 5, perMinute: 300}"));
     two_hundred_claims_at_once(Tencent, json!({"perMinute": 300, "burst": 5}));
 }

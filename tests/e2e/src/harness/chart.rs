@@ -1,7 +1,7 @@
 //! The Helm chart, and its pods as local processes.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
@@ -50,52 +50,85 @@ pub fn assert_nothing_forbidden(log: &str) {
     assert!(refusal.is_none(), "the chart lacks a permission: {refusal:?}");
 }
 
-/// Runs `program` as a kubelet would run the Deployment's container: with its arguments, volumes and
-/// ServiceAccount. `addresses` pairs each address in the cluster with the one on loopback that stands for it.
-pub fn run_pod(world: &World, deployment: &str, program: &Path, addresses: &[(&str, String)]) -> Process {
-    let deployment = world.get(&format!("/apis/apps/v1/namespaces/cloudplug/deployments/{deployment}"));
-    let (pod, name) = (&deployment["spec"]["template"]["spec"], unique("pod"));
-    let (container, root) = (&pod["containers"][0], world.plane.dir().join(&name));
-    let each = |list: &Value| list.as_array().cloned().unwrap_or_default();
-    let text = |value: &Value| value.as_str().unwrap().to_owned();
+/// A Deployment's container, with its volumes in folders.
+pub struct Container {
+    pub dir: PathBuf,
+    /// Empty for the image's entrypoint.
+    pub command: Vec<String>,
+    pub arguments: Vec<String>,
+    pub environment: Vec<(String, String)>,
+    /// A folder, where it is mounted, and whether that is read-only.
+    pub mounts: Vec<(PathBuf, String, bool)>,
+    pub kubeconfig: PathBuf,
+}
 
-    fs::create_dir(&root).unwrap();
-    let mounts = each(&container["volumeMounts"]);
-    let folder = |mount: &Value| root.join(text(&mount["name"]));
-    let mut swaps: Vec<_> = addresses.iter().map(|(from, to)| (from.to_string(), to.clone())).collect();
-    swaps.extend(mounts.iter().map(|mount| (text(&mount["mountPath"]), folder(mount).display().to_string())));
-    let localise = |text: String| swaps.iter().fold(text, |text, (from, to)| text.replace(from, to));
+impl Container {
+    /// `addresses` pairs each address in the cluster with the one on loopback that stands for it. With
+    /// `is_local`, paths in the container become those of the folders too.
+    pub fn of(world: &World, deployment: &str, addresses: &[(&str, String)], is_local: bool) -> Self {
+        let deployment = world.get(&format!("/apis/apps/v1/namespaces/cloudplug/deployments/{deployment}"));
+        let (pod, name) = (&deployment["spec"]["template"]["spec"], unique("pod"));
+        let (container, dir) = (&pod["containers"][0], world.plane.dir().join(&name));
+        let each = |list: &Value| list.as_array().cloned().unwrap_or_default();
+        let text = |value: &Value| value.as_str().unwrap().to_owned();
 
-    for volume in each(&pod["volumes"]) {
-        fs::create_dir_all(folder(&volume)).unwrap();
-        let data = |kind: &str, name: &Value| {
-            let object =
-                name.as_str().map(|name| world.get(&format!("/api/v1/namespaces/cloudplug/{kind}/{name}")));
-            object.map(|object| object["data"].as_object().unwrap().clone()).unwrap_or_default()
-        };
-        for (key, value) in data("secrets", &volume["secret"]["secretName"]) {
-            fs::write(folder(&volume).join(key), BASE64_STANDARD.decode(text(&value)).unwrap()).unwrap();
+        fs::create_dir(&dir).unwrap();
+        let folder = |mount: &Value| dir.join(text(&mount["name"]));
+        let mount = |mount: &Value| (folder(mount), text(&mount["mountPath"]), mount["readOnly"] == true);
+        let mounts = Vec::from_iter(each(&container["volumeMounts"]).iter().map(mount));
+        let mut swaps: Vec<_> = addresses.iter().map(|(from, to)| (from.to_string(), to.clone())).collect();
+        swaps.extend(
+            mounts
+                .iter()
+                .filter(|_| is_local)
+                .map(|(folder, path, _)| (path.clone(), folder.display().to_string())),
+        );
+        let localise = |text: String| swaps.iter().fold(text, |text, (from, to)| text.replace(from, to));
+
+        for volume in each(&pod["volumes"]) {
+            fs::create_dir_all(folder(&volume)).unwrap();
+            let data = |kind: &str, name: &Value| {
+                let object = name
+                    .as_str()
+                    .map(|name| world.get(&format!("/api/v1/namespaces/cloudplug/{kind}/{name}")));
+                object.map(|object| object["data"].as_object().unwrap().clone()).unwrap_or_default()
+            };
+            for (key, value) in data("secrets", &volume["secret"]["secretName"]) {
+                fs::write(folder(&volume).join(key), BASE64_STANDARD.decode(text(&value)).unwrap()).unwrap();
+            }
+            for (key, value) in data("configmaps", &volume["configMap"]["name"]) {
+                fs::write(folder(&volume).join(key), localise(text(&value))).unwrap();
+            }
         }
-        for (key, value) in data("configmaps", &volume["configMap"]["name"]) {
-            fs::write(folder(&volume).join(key), localise(text(&value))).unwrap();
+        let variable = |variable: &Value| {
+            let value = match variable["valueFrom"]["fieldRef"]["fieldPath"].as_str() {
+                Some("metadata.name") => name.clone(),
+                // An EndpointSlice takes no loopback address. Nothing dials this one, which is for documentation.
+                Some("status.podIP") => "192.0.2.1".into(),
+                _ => text(&variable["value"]),
+            };
+            (text(&variable["name"]), value)
+        };
+        Self {
+            command: each(&container["command"]).iter().map(text).collect(),
+            arguments: each(&container["args"]).iter().map(text).map(localise).collect(),
+            environment: each(&container["env"]).iter().map(variable).collect(),
+            kubeconfig: world.sign_in(&text(&pod["serviceAccountName"])),
+            dir,
+            mounts,
         }
     }
+}
 
-    let kubeconfig = world.sign_in(&text(&pod["serviceAccountName"]));
+/// Runs `program` as a kubelet would run the Deployment's container: with its arguments, volumes and ServiceAccount.
+pub fn run_pod(world: &World, deployment: &str, program: &Path, addresses: &[(&str, String)]) -> Process {
+    let Container { dir, arguments, environment, kubeconfig, .. } =
+        Container::of(world, deployment, addresses, true);
     let mut command = Command::new(program);
     command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("KUBECONFIG", &kubeconfig);
-    command.args(each(&container["args"]).iter().map(text).map(localise));
+    command.args(arguments).envs(environment);
     if program.ends_with("cluster-autoscaler") {
         command.arg("--kubeconfig").arg(&kubeconfig);
     }
-    for variable in each(&container["env"]) {
-        let value = match variable["valueFrom"]["fieldRef"]["fieldPath"].as_str() {
-            Some("metadata.name") => name.clone(),
-            // An EndpointSlice takes no loopback address. Nothing dials this one, which is for documentation.
-            Some("status.podIP") => "192.0.2.1".into(),
-            _ => text(&variable["value"]),
-        };
-        command.env(text(&variable["name"]), value);
-    }
-    Process::spawn(&mut command, root.join("log")).unwrap()
+    Process::spawn(&mut command, dir.join("log")).unwrap()
 }

@@ -4,16 +4,16 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use cloudplug_sim::{Aks, Process, free_port};
+use cloudplug_sim::Aks;
 use serde_json::{Value, json};
 
+use super::prometheus::{ALERTS, Prometheus};
 use crate::harness::plugins::{built, relabelled, sha256};
-use crate::harness::{Cloud, Market, World, block_on, until, until_eq};
+use crate::harness::{Cloud, Market, World, until, until_eq};
 use crate::swaps::own_config_map;
 
-const ALERTS: &str = include_str!("../../../../deploy/chart/files/alerts.yaml");
 const DASHBOARD: &str = include_str!("../../../../deploy/chart/files/dashboard.json");
-const MANUAL: &str = include_str!("../../../../docs/observability.md");
+const MANUAL: &str = include_str!("../../../../docs/reference/metrics.md");
 
 fn rule_tests() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("alerts.test.yaml")
@@ -34,37 +34,6 @@ fn each_alert_fires_when_it_should() {
     let output = Command::new("promtool").args(["test", "rules"]).arg(rule_tests()).output().unwrap();
     let printed = [output.stdout, output.stderr].concat();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&printed));
-}
-
-struct Prometheus {
-    port: u16,
-    _process: Process,
-}
-
-impl Prometheus {
-    fn scraping(world: &World) -> Self {
-        let (dir, port) = (world.plane.dir(), free_port().unwrap());
-        let targets = json!([{"targets": [format!("127.0.0.1:{}", world.host.http_port)]}]);
-        let job = json!({"job_name": "cloudplug", "scrape_interval": "1s", "static_configs": targets});
-        std::fs::write(dir.join("alerts.yaml"), ALERTS).unwrap();
-        let config = json!({"scrape_configs": [job], "rule_files": ["alerts.yaml"]});
-        std::fs::write(dir.join("prometheus.yml"), config.to_string()).unwrap();
-        let mut command = Command::new("prometheus");
-        command.current_dir(dir).arg(format!("--web.listen-address=127.0.0.1:{port}"));
-        Self { port, _process: Process::spawn(&mut command, dir.join("prometheus.log")).unwrap() }
-    }
-
-    /// Whether the query gives a number.
-    fn answers(&self, query: &str) -> bool {
-        let answer = block_on(async {
-            let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
-            let request = client.post(format!("http://127.0.0.1:{}/api/v1/query", self.port));
-            request.form(&[("query", query)]).send().await.ok()?.json::<Value>().await.ok()
-        });
-        let answer = answer.unwrap_or_default();
-        assert_ne!(answer["errorType"], "bad_data", "{query}: {answer}");
-        answer["data"]["result"].as_array().is_some_and(|all| all.iter().any(|it| it["value"][1] != "NaN"))
-    }
 }
 
 /// As Grafana would send them for one Provider, with the selector of its variable.
@@ -94,7 +63,7 @@ fn alert_selectors() -> BTreeSet<&'static str> {
 #[test]
 fn every_query_of_the_dashboard_and_the_alerts_finds_data_and_every_metric_is_explained() {
     let world = World::exclusive();
-    let prometheus = Prometheus::scraping(&world);
+    let prometheus = Prometheus::scraping(&world, ALERTS);
     let market = Market::new(&world, Aks);
     let (provider, cloud) = (&market.provider, market.sim());
     let group = cloud.served(provider, &cloud.groups()[0].spec.name);
@@ -132,9 +101,7 @@ fn every_query_of_the_dashboard_and_the_alerts_finds_data_and_every_metric_is_ex
         BTreeSet::from_iter(exposed.lines().filter_map(|line| line.strip_prefix(mark)?.split(' ').next()))
     };
     assert_eq!(named("# TYPE cloudplug_"), named("# HELP cloudplug_"));
-    let table = MANUAL.split("\n## ").find(|section| section.starts_with("Metrics")).unwrap();
-    let (table, _labels) = table.split_once("| Label |").unwrap();
-    let documented = table.lines().filter_map(|line| line.strip_prefix("| `")?.split('`').next());
+    let documented = MANUAL.lines().filter_map(|line| line.strip_prefix("| `cloudplug_")?.split('`').next());
     assert_eq!(named("# TYPE cloudplug_"), documented.collect());
 }
 

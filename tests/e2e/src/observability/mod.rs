@@ -2,5 +2,7 @@
 
 mod audit;
 mod metrics;
+mod prometheus;
+mod reasons;
 mod status;
 mod traces;

@@ -106,3 +106,38 @@ fn a_missing_plugin_is_not_blamed_on_the_autoscaler() {
     until(|| provider.object()["status"]["activity"]["autoscalerSeenAt"].clone(), Value::is_string);
     assert!(!until_says(&world, &provider.name, &["absent"]).contains("has never called"));
 }
+
+#[test]
+fn it_says_why_a_pod_has_no_node() {
+    let world = World::exclusive();
+    let cloud = Simulated::within(&world, Ovh);
+    let other = cloud.add(true, 0);
+    let (provider, group) = cloud.serve(0);
+    cloud.served(&provider, &other).scale(0);
+    world.grpc.refresh().unwrap();
+    let first_line = |name: &str, mut spec: Value, words: &[&str]| {
+        spec["containers"] =
+            json!([{"name": "app", "image": "app", "resources": {"requests": {"cpu": spec["cpu"].take()}}}]);
+        spec.as_object_mut().unwrap().remove("cpu");
+        world.apply(json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec}));
+        let says = |text: &String| words.iter().all(|word| text.lines().nth(1).unwrap().contains(word));
+        until(|| world.cloudplug(&["status", &format!("pod/{name}")]).unwrap(), says)
+    };
+    first_line("huge", json!({"cpu": "999"}), &["NoGroupFits", "of cpu, and the pod requests more"]);
+    first_line("lost", json!({"cpu": "1", "nodeSelector": {"team": "none"}}), &["NoGroupFits", "team=none"]);
+    first_line(
+        "gated",
+        json!({"cpu": "1", "schedulingGates": [{"name": "queue"}]}),
+        &["SchedulingGated", "queue"],
+    );
+
+    // Only the group that could run it is to blame, though the other is pinned.
+    let fitting = json!({"cpu": "1", "nodeSelector": {"team": group.team}});
+    first_line("web", fitting.clone(), &["Unscheduled"]);
+    until_says(&world, "pod/web", &["FailedScheduling", &format!("{other}: it lacks the label")]);
+    group.patch(json!({"maxSize": 0}));
+    first_line("web", fitting.clone(), &[&group.name, "AtMaximum"]);
+    group.patch(json!({"maxSize": 1, "replicas": 1}));
+    first_line("web", fitting, &["Scheduled: it has Node"]);
+    assert_has(&world.cloudplug(&["status", "pod/web", "-n", "kube-system"]).unwrap_err(), &["no pod web"]);
+}

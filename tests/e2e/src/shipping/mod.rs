@@ -3,6 +3,7 @@
 mod config_maps;
 mod front;
 mod images;
+mod rollback;
 mod signatures;
 
 use cloudplug_sim::Signal;

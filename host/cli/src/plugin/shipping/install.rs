@@ -3,9 +3,11 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use cloudplug_controller::Installation;
 use cloudplug_supply::{MAX_SIGNATURE_BYTES, Proof};
+
+use super::wait;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,6 +25,11 @@ pub struct Args {
     /// Print the ConfigMaps instead. It needs no cluster
     #[arg(long, short, value_enum)]
     output: Option<Output>,
+    /// Wait until every Provider that names the ConfigMap serves the plugin, and fail if one refuses it
+    #[arg(long, conflicts_with = "output")]
+    wait: bool,
+    #[command(flatten)]
+    timeout: wait::Timeout,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -38,24 +45,31 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let failed = || format!("cannot install {}", args.file.display());
     let installation = Installation::new(&name, &namespace, &file, &signatures).with_context(failed)?;
 
-    let report = match args.output {
+    if let Some(Output::Yaml) = args.output {
         // The head comes last, so that it is applied last.
-        Some(Output::Yaml) => {
-            serde_saphyr::to_string_multiple(&[installation.parts, vec![installation.head]].concat())?
-        }
-        None => {
-            installation.install(crate::connect()?).await.with_context(failed)?;
-            let parts = match installation.parts.len() {
-                0 => String::new(),
-                count => format!(", in {count} parts"),
-            };
-            format!(
-                "Installed sha256 {} in namespace {namespace}{parts}. In a Provider:\n  plugin: {{configMap: {name}}}\n",
-                wasm.sha256()
-            )
-        }
+        let yaml = serde_saphyr::to_string_multiple(&[installation.parts, vec![installation.head]].concat())?;
+        return Ok(io::stdout().write_all(yaml.as_bytes())?);
+    }
+    let client = crate::connect()?;
+    let stamp = installation.install(client.clone()).await.with_context(failed)?;
+    let parts = match installation.parts.len() {
+        0 => String::new(),
+        count => format!(", in {count} parts"),
     };
-    Ok(io::stdout().write_all(report.as_bytes())?)
+    let sha256 = wasm.sha256();
+    writeln!(
+        io::stdout(),
+        "Installed sha256 {sha256} in namespace {namespace}{parts}. In a Provider:\n  plugin: {{configMap: {name}}}"
+    )?;
+    if args.wait
+        && let Some(refusal) = wait::for_providers(&client, &name, &stamp, args.timeout).await?
+    {
+        let provider = &refusal.provider;
+        bail!(
+            "{refusal}. To put the serving plugin back: cloudplug plugin rollback {provider} --namespace {namespace}"
+        );
+    }
+    Ok(())
 }
 
 /// `forms` are the plugin as it was given and unpacked. Either may have been signed.
@@ -66,7 +80,7 @@ fn read_signature(path: &Path, forms: &[&[u8]]) -> anyhow::Result<String> {
     Ok(String::from_utf8(signature)?.trim_start_matches('\u{feff}').trim().replace("\r\n", "\n"))
 }
 
-fn default_name(file: &Path) -> String {
+pub fn default_name(file: &Path) -> String {
     let file = std::path::absolute(file).unwrap_or_else(|_| file.into());
     let word = |path: &Path| Some(path.file_prefix()?.to_string_lossy().to_lowercase().replace('_', "-"));
     word(&file).filter(|stem| stem != "plugin").or_else(|| word(file.parent()?)).unwrap_or("plugin".into())

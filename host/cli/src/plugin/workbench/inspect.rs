@@ -35,6 +35,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         ("group-admin", can.group_admin),
         ("machines", can.machines),
         ("notices", can.notices),
+        ("grants", can.grants),
     ];
     let grants = requested(&info.example).inspect_err(|problem| {
         tracing::warn!("the plugin's example is no Provider spec: {}", printable(problem, MESSAGE_BYTES));

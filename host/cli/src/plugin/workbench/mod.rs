@@ -9,7 +9,8 @@ use std::io::{self, Write};
 use anyhow::anyhow;
 use cloudplug_workbench::{Invocation, to_json, usage};
 
-use self::setup::{PluginArgs, WorkbenchArgs};
+pub use self::setup::PluginArgs;
+use self::setup::WorkbenchArgs;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

@@ -14,10 +14,10 @@ use tracing_subscriber::prelude::*;
 #[derive(clap::Args)]
 pub struct PluginArgs {
     /// The component, plain or gzipped
-    file: PathBuf,
+    pub file: PathBuf,
     /// Where to keep compiled code [default: $XDG_CACHE_HOME/cloudplug, or ~/.cache/cloudplug]
     #[arg(long, value_name = "DIR")]
-    cache_dir: Option<PathBuf>,
+    pub cache_dir: Option<PathBuf>,
 }
 
 #[derive(clap::Args)]
