@@ -16,6 +16,8 @@ dependencies:
   - cargo-deny=0.19.0
   - shellcheck=0.11.0
   - patchelf=0.19.2
+  # Runs the image in a test, with no container engine.
+  - bubblewrap=0.11.1
   # Karpenter, the example plugins, and the tools that ship one.
   - go-nocgo=1.26.3
   - staticcheck=2026.1

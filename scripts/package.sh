@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Packs FOLDER/bin and FOLDER/plugins with the rest of a release into an archive in FOLDER. ./dev dist runs this.
+# Packs FOLDER/bin and FOLDER/plugins with the rest of a release into an archive, and into an image, in FOLDER.
+# ./dev dist runs this.
 set -euo pipefail
 
 if (($# != 1)) || [[ ! -x $1/bin/cloudplug || ! -d $1/plugins ]]; then
@@ -33,5 +34,6 @@ mv "$stage/SHA256SUMS" "$root"
 tar --create --directory "$stage" --sort=name --owner=0 --group=0 --numeric-owner --mode=u+w,go-w,a+rX \
   --mtime="@${SOURCE_DATE_EPOCH:-$(git log -1 --format=%ct 2>/dev/null || date +%s)}" "$name" |
   gzip --no-name >"$out/$name.tar.gz"
-(cd "$out" && sha256sum "$name.tar.gz" bin/* plugins/*.wasm >SHA256SUMS)
-echo "$out/$name.tar.gz"
+scripts/build-image.sh "$out/bin" "$out/plugins" "$out/$name.oci.tar"
+(cd "$out" && sha256sum "$name.tar.gz" "$name.oci.tar" bin/* plugins/*.wasm >SHA256SUMS)
+printf '%s\n' "$out/$name.tar.gz" "$out/$name.oci.tar"

@@ -3,6 +3,7 @@
 
 use std::env;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 const PROGRAMS: [&str; 3] = ["cluster-autoscaler", "docker-registry", "promtool"];
 /// Other people's files, in the folder `shared` beside the repository.
@@ -26,6 +27,9 @@ fn main() {
     // A folder with the servers of the oldest Kubernetes that the chart allows.
     println!("cargo::rerun-if-env-changed=CLOUDPLUG_OLDEST_KUBERNETES");
     declare("oldest-kubernetes", env::var_os("CLOUDPLUG_OLDEST_KUBERNETES").map(PathBuf::from));
+    // Some machines forbid the user namespace in which the image is run.
+    let tried = Command::new("bwrap").args(["--unshare-user", "--ro-bind", "/", "/", "true"]).output();
+    declare("user-namespaces", tried.is_ok_and(|it| it.status.success()).then(PathBuf::new));
     // `./dev` sets this to what it finds, which reruns this script when something has been installed since.
     println!("cargo::rerun-if-env-changed=CLOUDPLUG_FOUND");
 }

@@ -24,6 +24,7 @@ mod dry_run;
 mod guests;
 mod guide;
 mod harness;
+mod image;
 mod init;
 mod interface;
 mod karpenter;
