@@ -907,7 +907,7 @@ spec:
                   heldDeletionCount:
                     default: 0
                     description: >-
-                      How many unasked deletions wait for confirmation, because too many are due at
+                      How many automatic deletions wait for confirmation, because too many are due at
                       once.
                     format: uint32
                     minimum: 0.0

@@ -31,6 +31,8 @@ pub struct Activity {
 impl Activity {
     /// How often it is written while there is no news.
     pub const PERIOD: SignedDuration = SignedDuration::from_mins(1);
+    /// How long a shortage counts. Cluster Autoscaler drops a refused increase at once, and may wait this long to retry.
+    pub const SHORTAGE_LIFETIME: SignedDuration = SignedDuration::from_mins(30);
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

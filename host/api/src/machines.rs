@@ -13,7 +13,7 @@ pub struct MachinesStatus {
     /// The first 200 of them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unclaimed: Vec<UnclaimedMachine>,
-    /// How many unasked deletions wait for confirmation, because too many are due at once.
+    /// How many automatic deletions wait for confirmation, because too many are due at once.
     #[serde(default)]
     pub held_deletion_count: u32,
     /// The first 200 of them.

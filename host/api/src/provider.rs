@@ -255,6 +255,13 @@ pub struct KeptPlugin {
     pub signatures: Vec<String>,
 }
 
+impl KeptPlugin {
+    /// That of the component, however it was supplied.
+    pub fn sha256(&self) -> &str {
+        self.plugin.as_ref().map_or(&self.source_sha256, |plugin| &plugin.sha256)
+    }
+}
+
 impl fmt::Display for PluginStatus {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {} (sha256 {:.12})", self.name, self.version, self.sha256)

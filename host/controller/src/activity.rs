@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use cloudplug_api::{Activity, IncidentStatus};
 use cloudplug_fleet::Provider;
-use cloudplug_model::Incident;
+use cloudplug_model::{FailureKind, Incident};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
@@ -26,12 +26,21 @@ pub(crate) fn report(
         autoscaler_seen_at: autoscaler_seen_at.map(time).or_else(|| before?.autoscaler_seen_at.clone()),
         last_refusal: (serving.and_then(Provider::last_refusal).map(incident))
             .or_else(|| before?.last_refusal.clone()),
-        last_shortage: (serving.and_then(|it| it.last_shortages().pop()).map(incident))
-            .or_else(|| before?.last_shortage.clone()),
+        last_shortage: (serving.and_then(shortage).map(incident)).or_else(|| before?.last_shortage.clone()),
         last_denial: (serving.and_then(Provider::last_denial).map(incident))
             .or_else(|| before?.last_denial.clone()),
     };
     before.filter(|before| !is_due(before, &latest)).cloned().unwrap_or(latest)
+}
+
+/// A recent quota comes before a later stock-out, since only a person can end it.
+fn shortage(serving: &Provider) -> Option<Incident> {
+    let is_recent =
+        |at: SystemTime| at.elapsed().is_ok_and(|age| age < Activity::SHORTAGE_LIFETIME.unsigned_abs());
+    serving
+        .last_shortages()
+        .into_iter()
+        .max_by_key(|it| (it.failure.kind == FailureKind::Quota && is_recent(it.at), it.at))
 }
 
 fn is_due(before: &Activity, latest: &Activity) -> bool {

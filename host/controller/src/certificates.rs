@@ -21,6 +21,9 @@ use crate::error::{explain, unless_outdated};
 const INTERVAL: Duration = Duration::from_secs(10);
 const AUTHORITY: &str = "ca.crt";
 const FILES: [&str; 3] = [AUTHORITY, "tls.crt", "tls.key"];
+/// On a Secret that the host has issued: the namespace that its names are for. Nothing renews any other Secret, such
+/// as one that cert-manager has left behind, so that is replaced.
+const ISSUED_ANNOTATION: &str = "cloudplug.dev/issued-for";
 /// The label of the chart's Cluster Autoscaler.
 const AUTOSCALER_SELECTOR: &str = "app.kubernetes.io/name=cloudplug-autoscaler";
 
@@ -56,11 +59,12 @@ impl CertificateKeeper {
         }
     }
 
-    /// Makes both Secrets unless they exist and share an authority, and puts the server's files in place.
+    /// Makes both Secrets unless it has issued them and they share an authority, and puts the server's files in place.
     pub async fn issue(&self) -> Result<(), CertificateError> {
         let Some((server_secret, folder)) = &self.server else { return Ok(()) };
+        let is_ours = |secret: &Secret| secret.annotations().get(ISSUED_ANNOTATION) == Some(&self.namespace);
         let whole = |secret: Option<Secret>| {
-            secret?.data.filter(|data| FILES.iter().all(|it| data.contains_key(*it)))
+            secret.filter(is_ours)?.data.filter(|data| FILES.iter().all(|it| data.contains_key(*it)))
         };
         let stored =
             whole(self.secret(server_secret).await?).zip(whole(self.secret(&self.client_secret).await?));
@@ -115,7 +119,11 @@ impl CertificateKeeper {
 
     async fn store(&self, name: &str, data: &SecretData) -> Result<(), kube::Error> {
         let secret = Secret {
-            metadata: ObjectMeta { name: Some(name.into()), ..Default::default() },
+            metadata: ObjectMeta {
+                name: Some(name.into()),
+                annotations: Some([(ISSUED_ANNOTATION.into(), self.namespace.clone())].into()),
+                ..Default::default()
+            },
             type_: Some("kubernetes.io/tls".into()),
             data: Some(data.clone()),
             ..Default::default()

@@ -217,7 +217,8 @@ impl OrderTask {
         match request {
             GroupRequest::Create(spec) => {
                 let order = Order::Group { name: spec.name.clone() };
-                self.reservation = Some(self.api.spending.admit(order, &spec.placement, spec.size)?);
+                self.reservation =
+                    Some(self.api.spending.admit(order, &spec.parameters, &spec.placement, spec.size)?);
                 self.api.client.ordered_groups.lock().insert(spec.name.clone());
                 let entry =
                     AuditEntry { key: Some(&spec.key), placement: Some(&spec.placement), ..self.entry() };

@@ -147,6 +147,11 @@ impl Provider {
         self.api.spending.state()
     }
 
+    /// How many more such machines the budget has room for. None if no cap applies.
+    pub fn budget_room(&self, parameters: &str, placement: &Placement) -> Option<u32> {
+        self.api.spending.room_for(parameters, placement)
+    }
+
     pub fn capabilities(&self) -> Capabilities {
         self.client.capabilities()
     }

@@ -26,6 +26,8 @@ struct UsageTable {
     groups_are_read: bool,
     /// None while the first listing is awaited.
     singles: Option<Singles>,
+    /// Why that listing has failed.
+    singles_failure: Option<Failure>,
     ordered: HashMap<Order, (Placement, u32)>,
 }
 
@@ -70,6 +72,8 @@ pub enum BudgetState {
     Reached,
     /// These caps are below what is in use.
     Exceeded(Vec<&'static str>),
+    /// What is in use cannot be counted, for this reason, so nothing is bought.
+    Unchecked(String),
 }
 
 impl Spending {
@@ -113,6 +117,10 @@ impl Spending {
         });
     }
 
+    pub fn set_singles_failure(&self, failure: Option<Failure>) {
+        self.table.lock().singles_failure = failure;
+    }
+
     /// Counts an order that may already have been sent, whatever the budget says.
     pub fn reserve(self: &Arc<Self>, order: Order, placement: Placement) -> Reservation {
         self.table.lock().ordered.insert(order.clone(), (placement, 1));
@@ -120,25 +128,32 @@ impl Spending {
     }
 
     /// Counts a new order, if all its machines fit.
-    pub fn admit(self: &Arc<Self>, order: Order, placement: &Placement, count: u32) -> Outcome<Reservation> {
+    pub fn admit(
+        self: &Arc<Self>,
+        order: Order,
+        parameters: &str,
+        placement: &Placement,
+        count: u32,
+    ) -> Outcome<Reservation> {
         let mut table = self.table.lock();
-        self.room(&table, || self.catalogs.footprint(placement), count)?;
+        self.room(&table, || self.catalogs.footprint_with(parameters, placement), count)?;
         table.ordered.insert(order.clone(), (placement.clone(), count));
         Ok(Reservation { spending: self.clone(), order })
     }
 
-    /// Whether one such machine would fit now.
-    pub fn check(&self, placement: &Placement) -> Outcome<()> {
-        self.room(&self.table.lock(), || self.catalogs.footprint(placement), 1).map(drop)
+    /// How many such machines would fit now. None if no cap applies, or that is not known yet. It changes nothing.
+    pub fn room_for(&self, parameters: &str, placement: &Placement) -> Option<u32> {
+        let headroom = self.headroom(&self.table.lock())?;
+        headroom.room_for(&self.catalogs.footprint_with(parameters, placement)).map(|(room, _)| room)
     }
 
-    /// Counts as much of a group's increase from `target` to `wanted` as fits, and returns the size that it allows.
+    /// Counts as much of a group's increase to `wanted` as fits, if that is `least` or more, and returns that size.
     /// The group's next report replaces that count.
-    pub fn admit_increase(&self, name: &str, target: u32, wanted: u32) -> Outcome<u32> {
+    pub fn admit_increase(&self, name: &str, least: u32, wanted: u32) -> Outcome<u32> {
         let mut table = self.table.lock();
         let Some(usage) = table.groups.get(name).cloned() else { return Ok(wanted) };
-        let (needed, spare) = (target.saturating_add(1).min(wanted), usage.machines);
-        let room = self.room(&table, || self.group_footprint(&usage), needed.saturating_sub(spare))?;
+        let room =
+            self.room(&table, || self.group_footprint(&usage), least.saturating_sub(usage.machines))?;
         let allowed = wanted.min(usage.machines.saturating_add(room));
         table.groups.insert(name.to_owned(), GroupUsage { machines: allowed.max(usage.machines), ..usage });
         Ok(allowed)
@@ -147,10 +162,18 @@ impl Spending {
     /// How many such machines fit. Fewer than `needed` is a refusal, which the catalogs then show.
     fn room(&self, table: &UsageTable, machine: impl FnOnce() -> Footprint, needed: u32) -> Outcome<u32> {
         let Some(budget) = self.budget() else { return Ok(u32::MAX) };
-        let Some(machines) = self.count(table).filter(|_| !self.catalogs.is_loading()) else {
-            let message = "what counts against the budget has not been read yet";
-            return Err(Failure::new(FailureKind::Conflict, "NotRead", message));
+        let unread = |why: String| {
+            Failure::new(
+                FailureKind::Conflict,
+                "NotRead",
+                format!("spec.budget cannot be checked yet: {why}"),
+            )
         };
+        if let Some(why) = self.unknown(table, budget) {
+            return Err(unread(why));
+        }
+        let machines = self.count(table).filter(|_| !self.catalogs.is_loading());
+        let machines = machines.ok_or_else(|| unread("what counts against it has not been read".into()))?;
         let (machine, headroom) = (machine(), Headroom::of(budget).less(&machines));
         match headroom.room_for(&machine) {
             None => Ok(u32::MAX),
@@ -160,6 +183,25 @@ impl Spending {
                 Err(self.refusal(cap, machine, headroom))
             }
         }
+    }
+
+    /// What keeps the machines in use from being counted, beyond a first read.
+    fn unknown(&self, table: &UsageTable, budget: ProviderBudget) -> Option<String> {
+        let Some(singles) = &table.singles else {
+            return table
+                .singles_failure
+                .as_ref()
+                .map(|failure| format!("the machines cannot be listed: {failure}"));
+        };
+        budget.hourly_cost?;
+        let groups = table
+            .groups
+            .values()
+            .filter(|group| group.machines > 0)
+            .filter_map(|group| group.placement.as_ref());
+        let pending =
+            singles.counts.keys().chain(groups).filter(|it| self.catalogs.is_price_pending(it)).min()?;
+        Some(format!("the plugin is still looking up the price of {pending}"))
     }
 
     fn refusal(&self, cap: usize, machine: Footprint, headroom: Headroom) -> Failure {
@@ -186,7 +228,19 @@ impl Spending {
 
     /// None without a budget, and until everything has been read.
     pub fn state(&self) -> Option<BudgetState> {
-        let exceeded = self.headroom(&self.table.lock()).filter(|_| !self.catalogs.is_loading())?.exceeded();
+        let table = self.table.lock();
+        if let Some(why) = self.unknown(&table, self.budget()?) {
+            return Some(BudgetState::Unchecked(why));
+        }
+        let headroom = self.headroom(&table).filter(|_| !self.catalogs.is_loading())?;
+        if let Some(cap) = headroom.0.iter().position(|left| *left == Some(f64::NEG_INFINITY)) {
+            let why = format!(
+                "the catalog lacks the figures for {}; grant the plugin its price list, or remove that cap",
+                FIELDS[cap]
+            );
+            return Some(BudgetState::Unchecked(why));
+        }
+        let exceeded = headroom.exceeded();
         Some(match self.client.shortages.current().headroom {
             _ if !exceeded.is_empty() => BudgetState::Exceeded(exceeded),
             Some(_) => BudgetState::Reached,

@@ -34,6 +34,11 @@ impl Config {
         }
     }
 
+    /// Where the internal domain's names resolve to. A grant refuses such an address unless it lists it.
+    pub fn private_network(&self) -> Option<&'static str> {
+        self.origin("cvm").contains(".internal.").then_some("169.254.0.95/32")
+    }
+
     /// No answer names a currency, and only the Chinese site's is known.
     pub fn currency(&self) -> Option<&'static str> {
         let international = self.domain.as_ref().is_some_and(|domain| domain.starts_with("intl."));

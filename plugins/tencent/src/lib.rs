@@ -119,7 +119,9 @@ impl Grants for Tencent {
     fn required_grants() -> Outcome<String> {
         let config: Config = host::config()?;
         let origins = ["as", "cvm", "tke", "vpc"].map(|service| (service, config.origin(service)));
-        let values = origins.each_ref().map(|(service, origin)| (*service, Some(origin.as_str())));
+        let mut values =
+            Vec::from_iter(origins.iter().map(|(service, origin)| (*service, Some(origin.as_str()))));
+        values.push(("networks", Some(config.private_network().unwrap_or_default())));
         Ok(grants::fill(include_str!("../grants.yaml"), &values))
     }
 }

@@ -9,7 +9,10 @@ use crate::harness::{Cloud, Market, World, assert_has, until, until_eq};
 #[test]
 fn it_records_an_increase_a_shrink_a_group_and_a_claim_and_does_them_when_it_ends() {
     let world = World::exclusive();
-    let market = Market::with(&world, Ovh, |spec| spec["dryRun"] = json!(true));
+    let market = Market::with(&world, Ovh, |spec| {
+        spec["dryRun"] = json!(true);
+        spec["config"].as_object_mut().unwrap().remove("pools");
+    });
     let (provider, cloud) = (&market.provider, market.sim());
     let [autoscaled, pinned] = [1, 2].map(|size| cloud.served(provider, &cloud.add(false, size)));
     pinned.until_size(2);
@@ -18,6 +21,10 @@ fn it_records_an_increase_a_shrink_a_group_and_a_claim_and_does_them_when_it_end
 
     assert_has(autoscaled.increase(3).unwrap_err().message(), &["dry run"]);
     assert_has(&autoscaled.until("DryRun", "WouldScaleUp"), &["from 1 to 4", &market.small]);
+    let old = node_names(&world, &autoscaled.team).remove(0);
+    world.kubectl(&["annotate", "node", &old, "cloudplug.dev/replace=true"]);
+    assert_has(&autoscaled.until("Replaced", "DryRun"), &["would replace 1", &old]);
+    world.kubectl(&["annotate", "node", &old, "cloudplug.dev/replace-"]);
     pinned.scale(1);
     assert_has(&pinned.until("DryRun", "WouldShrink"), &[&format!("remove {empty}")]);
     let (claim, new_group) = (market.claim(&[&market.large], json!({})), market.template_group());

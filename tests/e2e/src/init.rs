@@ -8,9 +8,7 @@ use serde_json::{Value, json};
 use crate::harness::plugins::{PROVIDERS, built};
 use crate::harness::projects::repository;
 use crate::harness::registry::Tools;
-use crate::harness::{
-    Cloud, Condition, Kwok, Provider, Simulated, World, assert_has, target_dir, unique, until_eq,
-};
+use crate::harness::{Cloud, Kwok, Provider, Simulated, World, assert_has, target_dir, unique, until_eq};
 
 fn init(arguments: &[&str]) -> Result<String, String> {
     let cache = format!("--cache-dir={}", target_dir().join("tmp/compiled").display());
@@ -146,6 +144,7 @@ fn settings_stay_text_and_lists_and_nested_keys_have_their_types() {
 fn a_node_group_from_git_takes_the_place_and_the_journal_of_the_generated_one() {
     let cloud = Simulated::new(Ovh);
     let (world, (provider, generated)) = (cloud.world(), cloud.serve(1));
+    until_eq(|| generated.object()["status"]["journal"]["joined"].is_object(), true);
     let mut own = provider.unserved_group(&generated.team, &generated.team);
     own.name = unique("from-git");
     world
@@ -156,9 +155,20 @@ fn a_node_group_from_git_takes_the_place_and_the_journal_of_the_generated_one() 
         )
         .unwrap();
     until_eq(|| (generated.object(), own.bounds()), (Value::Null, Some((0, 2))));
-    assert_eq!(Condition::of(&own.object(), "Ready").reason, "Ready");
+    own.until("Ready", "Ready");
     assert_eq!(own.object()["status"]["journal"]["joined"].as_object().unwrap().len(), 1);
     own.increase(1).unwrap();
     own.until_size(2);
     assert!(own.increase(1).is_err());
+}
+
+#[test]
+fn tencents_internal_domain_gets_its_private_address_granted() {
+    let settings = ["tencent", "--set=region=ap-guangzhou", "--set=regionLabel=gz", "--set=clusterId=cls-1"];
+    let yaml = init(&[&settings[..], &["--set=domain=internal.tencentcloudapi.com"]].concat()).unwrap();
+    assert_has(
+        &yaml,
+        &["url: https://cvm.internal.tencentcloudapi.com/", "privateNetworks: [169.254.0.95/32]"],
+    );
+    assert!(!init(&settings).unwrap().contains("privateNetworks"));
 }

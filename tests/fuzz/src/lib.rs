@@ -1,5 +1,5 @@
 //! Each target gives one parser some text, and panics if the result breaks a rule. None does I/O.
-#![allow(clippy::expect_used, clippy::unwrap_used)]
+#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
 mod egress;
 #[cfg(test)]

@@ -25,7 +25,7 @@ fn no_plugin_holds_a_path_of_its_builder() {
 }
 
 #[test]
-fn each_plugin_fits_a_config_map_uncompressed_with_room_to_grow() {
+fn each_plugin_is_under_800_kib_and_so_fits_a_config_map_uncompressed() {
     for name in PLUGINS {
         let size = fs::metadata(checkout().join(format!("target/plugins/{name}.wasm"))).unwrap().len();
         assert!(size < 800 << 10, "{name} has {size} bytes");

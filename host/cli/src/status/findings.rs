@@ -10,8 +10,6 @@ use super::report::{ClaimReport, Finding, GroupReport, ProviderReport, StatusRep
 const AUTOSCALER_TIMEOUT: SignedDuration = SignedDuration::from_mins(2);
 /// An older denial is history, and is only listed.
 const RECENT: SignedDuration = SignedDuration::from_mins(10);
-/// Cluster Autoscaler drops a refused increase within seconds, and may wait this long before it asks again.
-const SHORTAGE_LIFETIME: SignedDuration = SignedDuration::from_mins(30);
 /// These are somebody's decisions or may pass, and a large fleet has many. They come last.
 const MINOR: [&str; 6] =
     ["Pinned", "NoMaximum", "AtMaximum", "NoExchangeRate", "NoAutoscaler", "NoNodeMatches"];
@@ -57,8 +55,8 @@ pub fn dry_run(report: &StatusReport) -> Vec<Finding> {
         fix: None,
         ..Finding::new(&format!("{kind} {name}"), &it.reason, &it.message)
     };
-    let of_groups = report.node_groups.iter().filter_map(|group| {
-        Some(finding("NodeGroup", &group.name, group.conditions.iter().find(|it| is_plan(it))?))
+    let of_groups = report.node_groups.iter().flat_map(|group| {
+        group.conditions.iter().filter(|it| is_plan(it)).map(|it| finding("NodeGroup", &group.name, it))
     });
     let of_claims = report.node_claims.iter().filter_map(|claim| {
         Some(finding("NodeClaim", &claim.name, claim.conditions.iter().find(|it| it.reason == "DryRun")?))
@@ -66,16 +64,16 @@ pub fn dry_run(report: &StatusReport) -> Vec<Finding> {
     of_groups.chain(of_claims).collect()
 }
 
-/// A group that would be made or deleted says so in `Ready`.
-fn is_plan(condition: &Condition) -> bool {
-    condition.type_ == "DryRun"
-        || (condition.type_ == "Ready" && condition.reason == "DryRun" && condition.status != "True")
+/// Making or deleting a group is recorded in `Ready`, and replacing its Nodes in `Replaced`.
+fn is_plan(Condition { type_, reason, status, .. }: &Condition) -> bool {
+    type_ == "DryRun" || (reason == "DryRun" && status != "True" && type_ != "Scaled")
 }
 
 fn shortage(Activity { reported_at, last_shortage, .. }: &Activity) -> Option<Obstacle> {
     let IncidentStatus { at, during, kind, code, message, .. } = last_shortage.as_ref()?;
     let message = format!("{code}: {message} (for {during}, at {})", at.0);
-    Some(obstacle(kind.as_ref()?, message)).filter(|_| reported_at.0.duration_since(at.0) < SHORTAGE_LIFETIME)
+    Some(obstacle(kind.as_ref()?, message))
+        .filter(|_| reported_at.0.duration_since(at.0) < Activity::SHORTAGE_LIFETIME)
 }
 
 fn obstacle(reason: &str, message: impl ToString) -> Obstacle {

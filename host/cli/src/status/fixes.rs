@@ -22,7 +22,7 @@ pub fn of(reason: &str) -> Option<&'static str> {
         "NoOffering" => "widen the requirements; cloudplug catalog lists what is on sale",
         "NodeClassMissing" => "create the NodeClass, or correct the name",
         "DrainBlocked" => "move or unprotect the pod, or relax its PodDisruptionBudget",
-        "BudgetExceeded" => "raise the Provider's spec.budget, or remove machines",
+        "BudgetExceeded" => "see the Provider's WithinBudget condition for the cap to raise",
         _ => return None,
     })
 }

@@ -40,7 +40,7 @@ const GAUGES: &[Metric] = &[
     ("cloudplug_offerings_short", "provider", "Offerings that the cloud has lately failed to deliver, for lack of stock or quota."),
     ("cloudplug_last_shortage_timestamp_seconds", "provider, kind", "When the cloud last refused a machine for lack of quota or stock, in Unix time, or 0."),
     ("cloudplug_unclaimed_machines", "provider", "Machines with the Provider's owner mark that are not known to be this cluster's."),
-    ("cloudplug_deletions_held", "provider", "Unasked deletions that wait for confirmation, because too many are due at once."),
+    ("cloudplug_deletions_held", "provider", "Automatic deletions that wait for confirmation, because too many are due at once."),
     ("cloudplug_claims", "provider, state", "NodeClaims, by how far they have got."),
     ("cloudplug_pending_claim_age_seconds", "provider", "The age of the oldest NodeClaim that has not become Ready, or 0."),
 ];

@@ -6,11 +6,11 @@ use cloudplug_api::{NodeClass, NodeGroup, Template};
 use cloudplug_fleet::{
     GroupRequest, GroupView, NO_PARAMETERS, NoOffering, OfferingFilter, OrderStatus, Provider,
 };
-use cloudplug_model::{GroupSpec, Placement, text};
+use cloudplug_model::{GroupSpec, Placement};
 use kube::runtime::reflector::ObjectRef;
 
-use super::build;
 use super::operation::GroupOperations;
+use super::{build, dry_run};
 use crate::conditions::ConditionUpdate;
 use crate::context::Context;
 use crate::sha256;
@@ -74,10 +74,8 @@ pub(super) fn step(operations: &GroupOperations<'_>, template: &Template) -> Con
         return ConditionUpdate::pending("Paused", message);
     }
     if provider.is_dry_run() {
-        let price =
-            text::price(provider.hourly_price(&spec.placement), provider.traits().currency.as_deref());
-        let message =
-            format!("would make the group with {} machine(s), each {} {price}", spec.size, spec.placement);
+        let each = dry_run::purchase(provider, &spec.parameters, &spec.placement, spec.size);
+        let message = format!("would make the group with {} machine(s){each}", spec.size);
         return ConditionUpdate::pending("DryRun", message);
     }
     if let Err(failure) = provider.check_writable() {

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use cloudplug_api::NodeGroup;
-use cloudplug_fleet::{DeclinedIncrease, GroupView, Hold, Provider};
-use cloudplug_model::text;
+use cloudplug_fleet::{DeclinedIncrease, GroupView, Hold, NO_PARAMETERS, Provider};
+use cloudplug_model::{MAX_GROUP_SIZE, Placement, text};
 use jiff::Timestamp;
 
 use crate::conditions::{self, ConditionUpdate};
@@ -12,7 +12,7 @@ use crate::context::Context;
 
 pub(super) const CONDITION: &str = "DryRun";
 const AUTOSCALER_REASON: &str = "WouldScaleUp";
-/// Which Nodes would go depends on their pods, which the host does not watch.
+/// A preview depends on pods, the budget and the time, none of which wakes the reconciler.
 const PREVIEW_INTERVAL: Duration = Duration::from_secs(30);
 const MAX_NODES_NAMED: usize = 50;
 
@@ -24,22 +24,18 @@ pub(super) async fn report(
     view: &GroupView,
 ) -> (Option<ConditionUpdate>, Option<Duration>) {
     let Some(Hold::DryRun { replicas }) = view.hold else { return (None, None) };
+    let allowed = view.min_size..=view.max_size.unwrap_or(MAX_GROUP_SIZE);
     let growth = |count: u32| {
+        let each = view.group.placement.as_ref().map(|it| purchase(provider, NO_PARAMETERS, it, count));
         let (from, to) = (view.target_size, view.target_size.saturating_add(count));
-        let each = view.group.placement.as_ref().map_or(String::new(), |placement| {
-            let price = text::price(provider.hourly_price(placement), provider.traits().currency.as_deref());
-            format!(", each new machine being {placement} {price}")
-        });
-        format!("would grow from {from} to {to}{each}")
+        format!("would grow from {from} to {to}{}", each.unwrap_or_default())
     };
-    let update = match (replicas, view.declined_increase) {
+    let resizing = match (replicas, view.declined_increase) {
+        (Some(pin), _) if !allowed.contains(&pin) || pin == view.target_size => None,
         (Some(pin), _) if pin > view.target_size => {
             Some(ConditionUpdate::ok("WouldGrow", growth(pin - view.target_size)))
         }
-        (Some(pin), _) if pin < view.target_size => {
-            return (Some(shrinkage(context, view, pin).await), Some(PREVIEW_INTERVAL));
-        }
-        (Some(_), _) => None,
+        (Some(pin), _) => Some(shrinkage(context, view, pin).await),
         (None, Some(DeclinedIncrease { at, delta })) => {
             let at = conditions::at(Timestamp::try_from(at).unwrap_or_default()).0;
             Some(ConditionUpdate::ok(
@@ -52,7 +48,15 @@ pub(super) async fn report(
             .find(|it| it.type_ == CONDITION && it.reason == AUTOSCALER_REASON)
             .map(|it| ConditionUpdate::ok(AUTOSCALER_REASON, &it.message)),
     };
-    (update, None)
+    (resizing, Some(PREVIEW_INTERVAL))
+}
+
+/// The end of a sentence about buying `count` machines.
+pub(super) fn purchase(provider: &Provider, parameters: &str, placement: &Placement, count: u32) -> String {
+    let price = text::price(provider.hourly_price(placement), provider.traits().currency.as_deref());
+    let room = provider.budget_room(parameters, placement).filter(|room| *room < count);
+    let cap = room.map(|room| format!(" (spec.budget has room for {room})")).unwrap_or_default();
+    format!(", each new machine being {placement} {price}{cap}")
 }
 
 async fn shrinkage(context: &Context, view: &GroupView, pin: u32) -> ConditionUpdate {

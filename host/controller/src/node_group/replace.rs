@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use cloudplug_api::{self as api, REPLACE_ANNOTATION};
-use cloudplug_fleet::{GroupView, NodeGroup, Provider, ReplaceProgress, ReplacementPolicy, RollingUpdate};
+use cloudplug_fleet::{
+    GroupView, Hold, NodeGroup, Provider, ReplaceProgress, ReplacementPolicy, RollingUpdate,
+};
 use kube::ResourceExt;
 
 use crate::conditions::ConditionUpdate;
@@ -18,7 +20,15 @@ pub(super) async fn step(
     group: &NodeGroup,
     view: &GroupView,
 ) -> (Option<ConditionUpdate>, Option<Duration>) {
-    let step = context.replacer.step(provider, group, &policy(object, view)).await;
+    let policy = policy(object, view);
+    let step = context.replacer.step(provider, group, &policy).await;
+    if matches!(view.hold, Some(Hold::DryRun { .. })) {
+        let due = context.replacer.preview(provider, view, &policy);
+        let plan = due.first().map(|(node, reason)| {
+            format!("would replace {} Node(s), first {node}, since {reason}", due.len())
+        });
+        return (plan.map(|plan| ConditionUpdate::pending("DryRun", plan)), None);
+    }
     let update = step.progress.map(|(node, reason, progress)| {
         let what = format!("Node {node} is to be replaced, since {reason}");
         match progress {
@@ -66,7 +76,7 @@ pub(super) fn drift(object: &api::NodeGroup, view: &GroupView) -> Option<Conditi
     let first = view.drifted().next()?;
     let example = first.node.as_ref().map_or(&first.id, |node| &node.name);
     let outlook = match policy(object, view).rolling_update {
-        Some(_) => "they are being replaced",
+        Some(_) => "spec.updateStrategy replaces them",
         None => "set spec.updateStrategy to replace them",
     };
     let message = format!(

@@ -74,8 +74,9 @@ impl LastGoodStore {
     fn replace(&mut self, newest: LastGoodRevision) {
         let previous = self.last_good.take().filter(|_| !self.is_lost).map(|it| it.kept);
         let earlier = previous.into_iter().chain(std::mem::take(&mut self.history));
-        let mut history: Vec<_> =
-            earlier.filter(|it| it.source_sha256 != newest.kept.source_sha256).collect();
+        let mut history: Vec<_> = earlier
+            .filter(|it| it.source_sha256 != newest.kept.source_sha256 && it.sha256() != newest.kept.sha256())
+            .collect();
         let parts = |history: &[KeptPlugin]| history.iter().map(|it| it.config_maps.len()).sum::<usize>();
         while history.len() > HISTORY_LENGTH || (history.len() > 1 && parts(&history) > HISTORY_PARTS) {
             history.pop();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use cloudplug_api::{Provider, ProviderStatus};
 use cloudplug_fleet::{BudgetState, NO_PARAMETERS};
 use cloudplug_model::text::{price, printable};
-use cloudplug_model::{Outcome, Usage};
+use cloudplug_model::{Outcome, ProviderBudget, Usage};
 use kube::ResourceExt;
 use kube::runtime::controller::Action;
 
@@ -47,7 +47,8 @@ pub(crate) async fn reconcile(provider: Arc<Provider>, rollouts: Arc<Rollouts>) 
                 unconverted.map(|why| ("PricesComparable", ConditionUpdate::pending("NoExchangeRate", why))),
             );
         }
-        updates.extend(serving.budget_state().map(|state| ("WithinBudget", within_budget(serving, state))));
+        let budget = provider.spec.budget.zip(serving.budget_state());
+        updates.extend(budget.map(|(budget, state)| ("WithinBudget", within_budget(serving, budget, state))));
         updates.extend(notices(serving).map(|update| ("NoticesRead", update)));
         if serving.capabilities().catalog {
             let update;
@@ -115,15 +116,30 @@ fn granted(report: &Outcome<GrantReport>) -> ConditionUpdate {
     }
 }
 
-fn within_budget(serving: &cloudplug_fleet::Provider, state: BudgetState) -> ConditionUpdate {
+fn within_budget(
+    serving: &cloudplug_fleet::Provider,
+    budget: ProviderBudget,
+    state: BudgetState,
+) -> ConditionUpdate {
     let Usage { machines, cpus, gpus, hourly_cost, .. } = serving.usage().unwrap_or_default();
     let cost = price(Some(hourly_cost), serving.traits().currency.as_deref());
     let used = format!("{machines} machine(s) with {cpus} CPUs and {gpus} GPUs run or are on order, {cost}");
+    let unpriced = if budget.hourly_cost.is_some() {
+        ". A machine with no price never fits under hourlyCost"
+    } else {
+        ""
+    };
     match state {
         BudgetState::Within => ConditionUpdate::ok("WithinBudget", "the budget has refused nothing"),
         BudgetState::Reached => ConditionUpdate::warning(
             "BudgetReached",
-            format!("spec.budget has refused a purchase: {used}; raise the cap, or remove machines"),
+            format!(
+                "spec.budget has refused a purchase: {used}; raise the cap, or remove machines{unpriced}"
+            ),
+        ),
+        BudgetState::Unchecked(why) => ConditionUpdate::warning(
+            "BudgetUnchecked",
+            format!("nothing is bought, since spec.budget cannot be checked: {why}"),
         ),
         BudgetState::Exceeded(caps) => ConditionUpdate::warning(
             "OverBudget",

@@ -69,6 +69,20 @@ impl Catalogs {
         size.map_or(price, |size| size.or(price))
     }
 
+    /// The same for a purchase with these parameters, which may change its price or leave it with none.
+    pub fn footprint_with(&self, parameters: &str, placement: &Placement) -> Footprint {
+        let Ok(listing) = self.listing(parameters) else { return self.footprint(placement) };
+        Footprint::new(listing.shape_of(&placement.instance_type), listing.hourly_price(placement))
+    }
+
+    /// Whether the plugin has yet to find the price of this placement.
+    pub fn is_price_pending(&self, placement: &Placement) -> bool {
+        let is_pending =
+            |catalog: &Arc<Catalog>| Some(catalog.listing()?.item(placement)?.offering.price_pending);
+        self.hourly_price(placement).is_none()
+            && self.by_parameters.read().values().filter_map(is_pending).any(|it| it)
+    }
+
     /// Whether the first read of a catalog is still under way.
     pub fn is_loading(&self) -> bool {
         let catalogs = self.by_parameters.read();

@@ -16,7 +16,7 @@ use super::progress::{DrainProgress, DrainStep};
 use super::replace_plan::{Due, ReplacementPlanner, ReplacementPolicy};
 use super::shrink::{CONCURRENT_DRAINS, RETRY, is_writable, may_change};
 use crate::client::Interruption;
-use crate::group::{NodeGroup, Refusal};
+use crate::group::{GroupView, NodeGroup, Refusal};
 use crate::machines::Permit;
 use crate::provider::Provider;
 
@@ -83,6 +83,18 @@ impl Replacer {
             progress: progress.map(|(due, progress)| (due.node.name.clone(), due.reason, progress)),
             again_in: again_in.into_iter().chain(planner.next_repair()).min(),
         }
+    }
+
+    /// The names of the Nodes that are due, with the reason for each. It changes nothing.
+    pub fn preview(
+        &self,
+        provider: &Provider,
+        view: &GroupView,
+        policy: &ReplacementPolicy,
+    ) -> Vec<(String, ReplacementReason)> {
+        let (interruptions, now) = (&provider.interruptions(), self.drainer.now());
+        let planner = ReplacementPlanner { view, policy, interruptions, now };
+        planner.due().into_iter().map(|due| (due.node.name.clone(), due.reason)).collect()
     }
 
     async fn advance<'d, 'a>(

@@ -21,7 +21,7 @@ impl GroupState {
     }
 
     /// Marks the first write as sent, if it is of this kind and safe to send after the read just made.
-    /// `admit` is given the target and the size that a new increase wants, and says how far it may go.
+    /// `admit` is given the least and the most that a new increase may grow to, and says how far it may go.
     pub(super) fn prepare_write(
         &mut self,
         kind: WriteKind,
@@ -43,7 +43,10 @@ impl GroupState {
             WriteKind::Increase => {
                 (write.from, write.to) = (target, write.to.min(target + write.to.saturating_sub(write.from)));
                 if write.to > target && !in_doubt {
-                    over_budget = write.to.saturating_sub(admit(target, write.to)?);
+                    // Cluster Autoscaler would delete any part of an all-or-nothing group, and ask again.
+                    let is_indivisible = group.options.zero_or_max_node_scaling == Some(true);
+                    let least = if is_indivisible { write.to } else { target + 1 };
+                    over_budget = write.to.saturating_sub(admit(least, write.to)?);
                     write.to -= over_budget;
                 }
                 write.to > target

@@ -123,7 +123,7 @@ impl Writer {
                     _ if state.queue().counts.is_overfull() => steady_for >= client.settle_time(),
                     _ => steady_for >= client.traits.read().settle,
                 };
-                let admit = |target, wanted| group.store.api.spending.admit_increase(name, target, wanted);
+                let admit = |least, wanted| group.store.api.spending.admit_increase(name, least, wanted);
                 let allowed = is_safe && !sending.is_closed();
                 Ok::<_, JournalError>(if allowed { state.prepare_write(kind, admit) } else { Ok(None) })
             })

@@ -108,7 +108,7 @@ impl Planner<'_> {
         // Clouds remember idempotency tokens, and an earlier owner or another cluster may have had this key prefix.
         let attempt = if is_ours { purchase.attempt.wrapping_add(1) } else { fastrand::u16(..) };
         let key = PurchaseRecord { attempt, ..PurchaseRecord::new(purchase.key_prefix.clone()) }.key();
-        match shared.spending.admit(Order::Machine { key }, &placement, 1) {
+        match shared.spending.admit(Order::Machine { key }, &order.launch.parameters, &placement, 1) {
             Ok(admitted) => (purchase.attempt, *reservation) = (attempt, Some(admitted)),
             Err(failure) => {
                 shared.limiter.lock().report(&entry.owner, LaunchResult::Withdrawn);
@@ -135,7 +135,14 @@ impl Planner<'_> {
         let shared = &self.tracker.shared;
         let choice = self.spec.order.clone().and_then(|order| {
             let placement = order.offerings.choose(&*shared.catalogs.listing(&order.launch.parameters)?)?;
-            shared.spending.check(&placement).map(|()| placement)
+            match shared.spending.room_for(&order.launch.parameters, &placement) {
+                Some(0) => Err(Failure::new(
+                    FailureKind::Quota,
+                    "",
+                    format!("spec.budget has no room for {placement}"),
+                )),
+                _ => Ok(placement),
+            }
         });
         let currency = shared.client.traits.read().currency.clone();
         match choice.map(|placement| (shared.catalogs.hourly_price(&placement), placement)) {

@@ -124,6 +124,7 @@ impl MachineLister {
         self.state.lock().urgency = Urgency::Idle;
         let began = Instant::now();
         let listing = self.client.call(|cloud| async move { cloud.list_machines().await }).await;
+        self.spending.set_singles_failure(listing.as_ref().err().cloned());
         // Before any purchase sees the listing, and so ends its reservation.
         if let Ok(machines) = &listing {
             self.spending.set_singles(Some(machines));

@@ -99,6 +99,44 @@ async fn a_machine_with_no_price_is_counted_apart_and_not_bought_under_a_cap_on_
     assert!(failed_slots(&rig, "a")[0].message.contains("cannot be checked"));
     let usage = rig.provider().usage().unwrap();
     assert_eq!((rig.cloud_target("a"), usage.unpriced, usage.hourly_cost), (2, 2, 0.0));
+    assert!(
+        matches!(rig.provider().budget_state(), Some(BudgetState::Unchecked(why)) if why.contains("hourlyCost"))
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_all_or_nothing_group_is_not_bought_in_part() {
+    let mut rig = priced(&[("a", 0)], ProviderBudget { machines: Some(5), ..NO_CAPS }).await;
+    rig.cloud.account().pool("a").options.zero_or_max_node_scaling = Some(true);
+    rig.pass(minutes(1)).await;
+    rig.group("a").increase(8).await.unwrap();
+    rig.until(|rig| failed_slots(rig, "a").len() == 8).await;
+    assert_eq!(rig.cloud.account().bought, 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn nothing_is_bought_while_the_price_of_what_runs_is_pending() {
+    let mut site = Site::stocked();
+    site.run_claims(1).await;
+    let running = site.cloud.account().made[0].placement.clone();
+    for offering in site.cloud.account().offerings.iter_mut().filter(|it| it.placement == running) {
+        (offering.hourly_price, offering.price_pending, offering.available) = (None, true, false);
+    }
+    site.restart();
+    site.host().provider.configure(capped(ProviderBudget { hourly_cost: Some(100.0), ..NO_CAPS })).await;
+    site.create_claim(1);
+    site.pass(minutes(3)).await;
+    assert_eq!(site.cloud.account().bought, 1);
+    assert!(
+        matches!(site.host().provider.budget_state(), Some(BudgetState::Unchecked(why)) if why.contains("price of"))
+    );
+
+    site.cloud
+        .account()
+        .offerings
+        .iter_mut()
+        .for_each(|it| (it.hourly_price, it.price_pending) = (Some(1.0), false));
+    site.until(|site| site.cloud.account().bought == 2).await;
 }
 
 #[tokio::test(start_paused = true)]

@@ -13,7 +13,7 @@ use crate::api::ack::Network;
 use crate::api::ecs::{self, Spec, Stock};
 use crate::api::vpc;
 use crate::config::{Class, Config, DEFAULT_DISK_CATEGORY, allows};
-use crate::{facts, groups, shape};
+use crate::{facts, groups, machines, shape};
 
 const ZONE_ID_LABEL: &str = "topology.k8s.alibabacloud/zone-id";
 /// The disk driver's own name for the zone. Pods with a volume select on it.
@@ -43,7 +43,11 @@ pub fn offerings(config: &Config, class: &Class) -> Outcome<Vec<Offering>> {
     log_new_zones(&zones);
 
     // These decide only what is priced and when, which is no reason to fail.
-    let bought = groups::instance_types(config).unwrap_or_default();
+    let mut bought = groups::instance_types(config).unwrap_or_default();
+    if class.image_ids.is_some() {
+        bought
+            .extend(machines::list(config).into_iter().flatten().map(|owned| owned.placement.instance_type));
+    }
     let stocks = |name| markets.iter().filter_map(move |(_, stock)| stock.types.get::<String>(name));
     let names: Vec<&String> = (specs.iter())
         .filter(|(name, _)| bought.contains(*name) || stocks(*name).next().is_some())

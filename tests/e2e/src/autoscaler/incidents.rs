@@ -158,3 +158,32 @@ fn the_price_expander_takes_the_cheaper_cloud_at_the_operators_rate() {
         assert_eq!(clouds.each_ref().map(|cloud| cloud.totals().created), bought);
     }
 }
+
+#[test]
+#[cfg_attr(not(has = "cluster-autoscaler"), ignore = "needs cluster-autoscaler")]
+fn a_dry_run_records_a_scale_up_and_after_it_a_cap_sends_the_rest_to_another_cloud() {
+    let (world, team) = (World::exclusive(), unique("w"));
+    let clouds = [Simulated::within(&world, Ovh), Simulated::within(&world, Aks)];
+    let [capped, other] = clouds.each_ref().map(|cloud| {
+        cloud.add_group(GroupSpec::new(&team, cloud.instance_types().small).label("team", &team)).unwrap();
+        cloud.provider()
+    });
+    capped.patch(json!({"dryRun": true, "budget": {"machines": 1}}));
+    other.patch(json!({"paused": true}));
+    let group = capped.group(&team, &team);
+    group.until("Ready", "DryRun");
+    other.group(&team, &team).until("Ready", "Paused");
+    let backoff = ["--initial-node-group-backoff-duration=10s", "--max-node-group-backoff-duration=10s"];
+    let _autoscaler = start(&world, &[&QUICKLY[..], &backoff].concat()).unwrap();
+
+    world.deploy(&team, 3);
+    until(|| group.until("DryRun", "WouldScaleUp"), |plan| plan.contains("from 0 to 3"));
+    assert!(clouds.iter().all(|cloud| cloud.writes().is_empty()));
+
+    capped.patch(json!({"dryRun": false}));
+    capped.until("WithinBudget", "BudgetReached");
+    world.until_running(&team, 1);
+    other.patch(json!({"paused": false}));
+    world.until_running(&team, 3);
+    assert_eq!(clouds.each_ref().map(|cloud| cloud.totals().created), [1, 2]);
+}

@@ -75,7 +75,7 @@ fn the_host_issues_a_pair_and_after_a_renewal_restarts_only_the_autoscaler() {
             )
             .unwrap();
         }
-        until_eq(|| Grpc::new(&world.host).refresh().is_ok(), true);
+        until_eq(|| Grpc::new(&world.host).call(async |client| client.cleanup(Empty {}).await).is_ok(), true);
         data
     };
     let first = until_served();

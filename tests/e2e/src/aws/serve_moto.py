@@ -72,6 +72,8 @@ def assume_role():
 
 def set_up():
     image = client("ec2").register_image(Name="node", Architecture="x86_64", RootDeviceName="/dev/xvda")
+    # moto drops the architecture of an image that is registered.
+    ec2.amis[image["ImageId"]].architecture = "x86_64"
     template = {"ImageId": image["ImageId"], "InstanceType": "m5.large"}
     client("ec2").create_launch_template(LaunchTemplateName="nodes", LaunchTemplateData=template)
     prefix = "k8s.io/cluster-autoscaler/"

@@ -183,7 +183,7 @@ fn the_examples_have_one_catalog_and_send_the_same_order() {
         let types = block_on(cloud.list_instance_types("{}")).unwrap();
         let offerings = block_on(cloud.list_offerings("{}")).unwrap();
         let id = block_on(cloud.create_machine(&launch)).unwrap().0.id;
-        let order = mini.writes().pop().unwrap().body;
+        let order: Value = serde_json::from_str(&mini.writes().pop().unwrap().body).unwrap();
         answers.push((types, offerings, order, id, schema, plugin.info().example.clone()));
         assert_eq!(answers[0], answers[answers.len() - 1], "{lang}");
     }
@@ -197,5 +197,5 @@ fn the_examples_have_one_catalog_and_send_the_same_order() {
         {"key": "booting", "value": "yes", "effect": "NoExecute"}]);
     let wanted = json!({"name": "web", "type": "small", "zone": "south", "diskGib": 100, "userData": "/wD7",
         "tags": {"cloudplug-owner": OWNER, "cloudplug-key": "k1"}, "nodeLabels": launch.labels, "nodeTaints": taints});
-    assert_eq!(serde_json::from_str::<Value>(order).unwrap(), wanted);
+    assert_eq!(*order, wanted);
 }

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use cloudplug_api::{KeptPlugin, Provider, ProviderStatus};
 use cloudplug_controller::{Installation, Query, StoredPlugin};
 use cloudplug_model::text::{CODE_BYTES, printable};
@@ -33,7 +33,7 @@ pub async fn list(name: &str) -> anyhow::Result<()> {
         let plugin = kept.plugin.as_ref().map_or("-".to_owned(), |it| format!("{} {}", it.name, it.version));
         let since = kept.kept_at.as_ref().map_or("-".to_owned(), |time| time.0.to_string());
         let state = if kept.plugin.is_some() && kept.plugin == status.plugin { "serving" } else { "earlier" };
-        writeln!(out, "{:.12}\t{}\t{since}\t{state}", clean(digest(kept)), clean(&plugin))?;
+        writeln!(out, "{:.12}\t{}\t{since}\t{state}", clean(kept.sha256()), clean(&plugin))?;
     }
     Ok(out.flush()?)
 }
@@ -49,6 +49,11 @@ pub async fn roll_back(
             "the plugin of Provider {name} is not in a ConfigMap; set its spec.plugin to the earlier image or file"
         )
     };
+    let is_decided = status.conditions.iter().any(|it| it.type_ == "PluginLoaded" && it.status != "Unknown");
+    ensure!(
+        is_decided || to.is_some(),
+        "the host is still loading a plugin for Provider {name}; try again soon, or give --to"
+    );
     let target = choose(&status, to.as_deref()).with_context(|| {
         format!("the host has kept no such earlier plugin; see cloudplug plugin history {name}")
     })?;
@@ -61,7 +66,7 @@ pub async fn roll_back(
         Installation::new(&config_map, &namespace, file, signatures)?.install(client.clone()).await
     };
     let stamp = install(&earlier).await?;
-    writeln!(io::stdout(), "Put sha256 {:.12} back into ConfigMap {config_map}.", clean(digest(target)))?;
+    writeln!(io::stdout(), "Put sha256 {:.12} back into ConfigMap {config_map}.", clean(target.sha256()))?;
     let Some(refusal) = wait::for_providers(&client, &config_map, &stamp, timeout).await? else {
         return Ok(());
     };
@@ -74,7 +79,7 @@ pub async fn roll_back(
 
 fn choose<'a>(status: &'a ProviderStatus, to: Option<&str>) -> Option<&'a KeptPlugin> {
     if let Some(start) = to.map(|to| to.trim().trim_start_matches("sha256:").to_ascii_lowercase()) {
-        let mut matching = kept_plugins(status).filter(|kept| digest(kept).starts_with(&start));
+        let mut matching = kept_plugins(status).filter(|kept| kept.sha256().starts_with(&start));
         return matching.next().filter(|_| matching.next().is_none());
     }
     let last_good = &status.last_good.as_ref()?.kept;
@@ -86,10 +91,6 @@ fn choose<'a>(status: &'a ProviderStatus, to: Option<&str>) -> Option<&'a KeptPl
 /// Newest first.
 fn kept_plugins(status: &ProviderStatus) -> impl Iterator<Item = &KeptPlugin> {
     status.last_good.iter().map(|last_good| &last_good.kept).chain(&status.history)
-}
-
-fn digest(kept: &KeptPlugin) -> &str {
-    kept.plugin.as_ref().map_or(&kept.source_sha256, |plugin| &plugin.sha256)
 }
 
 async fn read(client: &Client, name: &str) -> anyhow::Result<Provider> {
