@@ -46,10 +46,11 @@ impl Clock {
         &self,
         work: impl Future<Output = wasmtime::Result<T>>,
     ) -> wasmtime::Result<T> {
+        let started = Instant::now();
         tokio::select! {
             biased;
             result = self.meter(work) => result,
-            () = self.deadline() => Err(Exceeded::Time(self.limits.call_timeout).into()),
+            () = self.deadline(started) => Err(Exceeded::Time(self.limits.call_timeout).into()),
         }
     }
 
@@ -70,8 +71,7 @@ impl Clock {
         .await
     }
 
-    async fn deadline(&self) {
-        let started = Instant::now();
+    async fn deadline(&self, started: Instant) {
         loop {
             let allowed = self.limits.call_timeout.saturating_add(self.pacing.lock().total);
             match allowed.saturating_sub(started.elapsed()) {

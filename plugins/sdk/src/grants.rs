@@ -1,6 +1,6 @@
 //! Fills in a template of what a plugin asks for, for [`Grants`](crate::Grants).
 
-/// Replaces each `{{name}}`, which must stand inside double quotes if its value is a user's. A paragraph that names a value which is `None`
+/// Replaces each `{{key}}`, which must stand inside double quotes if its value is a user's. A paragraph that names a value which is `None`
 /// is left out.
 pub fn fill(template: &str, values: &[(&str, Option<&str>)]) -> String {
     let fill_paragraph = |paragraph: &str| {

@@ -32,7 +32,7 @@ fn the_host_survives_each_kind_of_misbehaviour() {
         ("recurse", "PluginTrapped"),
         ("eat-memory", "MemoryLimit"),
         ("nonsense", "InvalidAnswer"),
-        ("write-during-read", "a read function may not send POST"),
+        ("write-during-read", "a read function sent it"),
         ("trespass", "ClusterDenied"),
     ];
     for (mode, wanted) in modes {

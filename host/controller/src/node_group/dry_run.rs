@@ -43,12 +43,16 @@ pub(super) async fn report(
                 format!("{}, as Cluster Autoscaler asked at {at}", growth(delta)),
             ))
         }
-        // An earlier host may have been asked.
-        (None, None) => (object.status.iter().flat_map(|status| &status.conditions))
-            .find(|it| it.type_ == CONDITION && it.reason == AUTOSCALER_REASON)
-            .map(|it| ConditionUpdate::ok(AUTOSCALER_REASON, &it.message)),
+        (None, None) => earlier_request(object),
     };
     (resizing, Some(PREVIEW_INTERVAL))
+}
+
+/// What Cluster Autoscaler asked of an earlier host. Nothing else could be worked out again after a restart.
+pub(super) fn earlier_request(object: &NodeGroup) -> Option<ConditionUpdate> {
+    let mut conditions = object.status.iter().flat_map(|status| &status.conditions);
+    let recorded = conditions.find(|it| it.type_ == CONDITION && it.reason == AUTOSCALER_REASON)?;
+    Some(ConditionUpdate::ok(AUTOSCALER_REASON, &recorded.message))
 }
 
 /// The end of a sentence about buying `count` machines.

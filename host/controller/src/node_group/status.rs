@@ -5,7 +5,7 @@ use cloudplug_fleet::{Conflict, GroupView, Hold, InstanceState, Provider};
 use cloudplug_model::Failure;
 use jiff::{SignedDuration, Timestamp};
 
-use super::cost;
+use super::{cost, dry_run};
 use crate::conditions::{self, ConditionUpdate, Conditions};
 use crate::context::Context;
 
@@ -18,7 +18,10 @@ pub(super) async fn write_unserved(
     object: &NodeGroup,
     why: ConditionUpdate,
 ) -> Result<(), kube::Error> {
-    apply(context, object, object.status.clone().unwrap_or_default(), vec![("Ready", why)]).await
+    let is_dry_run = context.provider(&object.spec.provider).is_some_and(|provider| provider.spec.dry_run);
+    let recorded = dry_run::earlier_request(object).filter(|_| is_dry_run).map(|it| (dry_run::CONDITION, it));
+    let updates = [("Ready", why)].into_iter().chain(recorded).collect();
+    apply(context, object, object.status.clone().unwrap_or_default(), updates).await
 }
 
 pub(super) async fn write_missing(

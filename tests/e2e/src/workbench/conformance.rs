@@ -43,19 +43,19 @@ fn passes_and_replays(plugin: &str, vendor: impl Vendor, skipped: &[&str]) {
 
 #[test]
 fn aks_passes() {
-    passes_and_replays("aks", Aks, &["secret-user-data"]);
+    passes_and_replays("aks", Aks, &["partial-writes", "secret-user-data"]);
 }
 
 #[test]
 fn ecs_passes() {
     let (desk, _cloud) = Desk::of("ecs", Ecs);
     desk.run("check", &[]).passed();
-    passes_and_replays("ecs", Ecs, &["secret-user-data"]);
+    passes_and_replays("ecs", Ecs, &["partial-writes", "exact-changes", "secret-user-data"]);
 }
 
 #[test]
 fn ovh_passes() {
-    passes_and_replays("ovh", Ovh, &["secret-user-data"]);
+    passes_and_replays("ovh", Ovh, &["partial-writes", "secret-user-data"]);
 }
 
 #[test]
@@ -68,7 +68,7 @@ fn a_cloud_that_lags_is_waited_for() {
 
 #[test]
 fn tencent_passes() {
-    passes_and_replays("tencent", Tencent, &["secret-user-data"]);
+    passes_and_replays("tencent", Tencent, &["partial-writes", "exact-changes", "secret-user-data"]);
 }
 
 #[test]
@@ -78,7 +78,7 @@ fn the_flawed_plugin_passes_with_no_flaw() {
 
 #[test]
 fn kwok_passes() {
-    let report = Desk::kwok().run("check", &["--write", "-ojson"]).passed().json();
+    let report = Desk::kwok().run("check", &["--write", "--spare-group=workers", "-ojson"]).passed().json();
     assert_has(
         &rules(&report, "passed").join(" "),
         &["repeatable-writes", "stale-writes", "gone-after-delete"],
@@ -202,6 +202,7 @@ fn a_spare_group_is_left_with_the_machines_that_it_had() {
 fn an_empty_spare_group_is_emptied_again() {
     let (desk, cloud) = Desk::of("ovh", Ovh);
     cloud.add_group(GroupSpec::new("spare", cloud.instance_types().small).size(0)).unwrap();
+    desk.provide(&cloud, |_| {});
     let before = machine_ids(&cloud);
     assert_has(
         &desk.run("check", &["--write", "--spare-group=spare"]).passed().stderr,

@@ -77,7 +77,12 @@ fn a_mistake_is_laid_to_the_file_that_has_it() {
         ),
         ("provider.yaml", r#""Provider""#, r#""Other""#, "no object in provider.yaml or secrets.yaml"),
         ("provider.yaml", r#""endpoint""#, r#""host""#, "provider.yaml: Provider test: "),
-        ("provider.yaml", r#""url":"http"#, r#""url":"ftp"#, "provider.yaml: Provider test: spec.egress[0]"),
+        (
+            "provider.yaml",
+            r#""url":"http"#,
+            r#""url":"ftp"#,
+            "provider.yaml: Provider test: spec.egress.0.url",
+        ),
         ("provider.yaml", r#""provider":"test""#, r#""provider":"tset""#, "provider.yaml: NodeClass test: "),
         ("secrets.yaml", r#""Secret""#, r#""secret""#, "secrets.yaml: secret keys: "),
     ] {

@@ -1,6 +1,5 @@
 //! Mini's API.
 
-use std::thread::sleep;
 use std::time::Duration;
 
 use cloudplug_sdk::http::{Request, Response};
@@ -127,4 +126,9 @@ pub fn machine(server: &Value) -> Machine {
     };
     let id = text(&server["id"]);
     Machine::new(&id, Some(format!("mini://{id}")), state)
+}
+
+/// The standard library cannot sleep on this target.
+fn sleep(time: Duration) {
+    wasip2::clocks::monotonic_clock::subscribe_duration(time.as_nanos() as u64).block();
 }

@@ -128,7 +128,7 @@ fn placement(instance_type: &str) -> Placement {
 #[tokio::test]
 #[cfg_attr(not(has = "recordings"), ignore = "needs the vendors' recordings")]
 async fn a_group_older_than_pools_has_its_labels_and_vpc_cni_its_pod_limits() {
-    let (cloud, replay) = start(&[("# groups: [asg-1a2b3c4d]", "groups: [asg-pts6qcgp]")]).await;
+    let (cloud, replay) = start(&[("vcuda: false", "vcuda: false\n  groups: [asg-pts6qcgp]")]).await;
     replay.tencent_answers("DescribeClusterNodePools", &[(GROUP, "asg-e55paxnt")]);
     replay.tencent_answers("DescribeClusters", &[("GR\\", "VPC-CNI\\")]);
     for action in ["DescribeLaunchConfigurations", "DescribeInstanceTypeConfigs"] {
@@ -176,7 +176,7 @@ async fn a_group_is_grown_and_its_member_removed_or_stopped() {
 #[tokio::test]
 #[cfg_attr(not(has = "recordings"), ignore = "needs the vendors' recordings")]
 async fn a_prepaid_group_is_frozen_and_a_misspelt_grant_blocks_writes() {
-    let (cloud, replay) = start(&[("- RemoveInstances", "- RemoveInstance")]).await;
+    let (cloud, replay) = start(&[(" RemoveInstances,", " RemoveInstance,")]).await;
     let [blocker] = cloud.probe().await.unwrap().write_blockers.try_into().unwrap();
     assert!(blocker.message.contains("does not allow RemoveInstances"), "{blocker}");
     replay.tencent_answers("DescribeLaunchConfigurations", &[(r#""POSTPAID_BY_HOUR""#, r#""PREPAID""#)]);
