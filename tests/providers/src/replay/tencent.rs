@@ -178,7 +178,7 @@ async fn a_group_is_grown_and_its_member_removed_or_stopped() {
 async fn a_prepaid_group_is_frozen_and_a_misspelt_grant_blocks_writes() {
     let (cloud, replay) = start(&[(" RemoveInstances,", " RemoveInstance,")]).await;
     let [blocker] = cloud.probe().await.unwrap().write_blockers.try_into().unwrap();
-    assert!(blocker.message.contains("does not allow RemoveInstances"), "{blocker}");
+    assert!(blocker.message.contains("does not allow the action RemoveInstances"), "{blocker}");
     replay.tencent_answers("DescribeLaunchConfigurations", &[(r#""POSTPAID_BY_HOUR""#, r#""PREPAID""#)]);
     assert!(cloud.get_group(GROUP).await.unwrap().frozen.unwrap().contains("subscription"));
 }
