@@ -15,7 +15,7 @@ pub fn memory(site: &Site) -> Result<Vec<Row>> {
         site.swap()?.finish().map(|()| [resident])
     })?;
     Ok(vec![
-        Row::new("Resident memory, five plugins", Unit::Mebibytes, resident).target(Target::AtMost(100.0)),
+        Row::new("Resident memory, five plugins", Unit::Mebibytes, resident).target(Target::AtMost(80.0)),
     ])
 }
 
