@@ -1653,6 +1653,12 @@ spec:
                     - message
                     - since
                     type: object
+                  size:
+                    default: 0
+                    description: How many machines it starts with.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
                 required:
                 - at
                 - attempt

@@ -108,6 +108,9 @@ pub struct GroupOperation {
     /// What is being bought. Absent for a deletion.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub placement: Option<Placement>,
+    /// How many machines it starts with.
+    #[serde(default)]
+    pub size: u32,
     /// Counts from 1.
     pub attempt: u32,
     /// The NodeGroup's generation when it was sent.

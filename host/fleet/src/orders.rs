@@ -32,6 +32,8 @@ pub enum GroupRequest {
 pub struct GroupOrder {
     /// What is being bought. None for a deletion.
     pub placement: Option<Placement>,
+    /// How many machines the group starts with.
+    pub size: u32,
     /// Counts from 1.
     pub attempt: u32,
     /// The NodeGroup's generation when it was sent.
@@ -113,7 +115,12 @@ impl GroupOrders {
             OrderState::Sent if listed_at >= Some(order.at + self.api.client.settle_time()) => {
                 OrderStatus::Clear
             }
-            OrderState::Sent => OrderStatus::Open,
+            OrderState::Sent => {
+                if let Some(reservation) = self.resume_reservation(group, &order) {
+                    hold_until_listed(reservation, &self.api);
+                }
+                OrderStatus::Open
+            }
             OrderState::Refused(failure) => {
                 let delay = INITIAL_BACKOFF
                     .saturating_mul(1 << order.attempt.saturating_sub(1).min(20))
@@ -132,15 +139,15 @@ impl GroupOrders {
         generation: i64,
         journal: Arc<dyn OrderJournal>,
     ) {
-        let (group, placement) = match &request {
-            GroupRequest::Create(spec) => (spec.name.clone(), Some(spec.placement.clone())),
-            GroupRequest::Delete(group) => (group.name.clone(), None),
+        let (group, placement, size) = match &request {
+            GroupRequest::Create(spec) => (spec.name.clone(), Some(spec.placement.clone()), spec.size),
+            GroupRequest::Delete(group) => (group.name.clone(), None, 0),
         };
         let earlier = stored.filter(|earlier| earlier.generation == generation);
         let attempt = earlier.map_or(1, |earlier| earlier.attempt.saturating_add(1));
         if !self.is_busy(&group) && self.api.client.check_writable().is_ok() {
             let order =
-                GroupOrder { placement, attempt, generation, at: self.now(), state: OrderState::Sent };
+                GroupOrder { placement, size, attempt, generation, at: self.now(), state: OrderState::Sent };
             self.spawn(&group, order, Some(request), journal);
         }
     }
@@ -156,18 +163,34 @@ impl GroupOrders {
             api: self.api.clone(),
             relist: self.relist.clone(),
             group: group.to_owned(),
+            reservation: if request.is_none() { self.resume_reservation(group, &order) } else { None },
             order,
             journal,
-            reservation: None,
         };
         let span = info_span!(parent: None, "order", provider = self.api.client.provider, group);
         let handle = AbortOnDropHandle::new(tokio::spawn(task.run(request).instrument(span)));
         self.tasks.lock().insert(group.to_owned(), handle);
     }
 
+    /// Counts an earlier host's order against the budget.
+    fn resume_reservation(&self, group: &str, order: &GroupOrder) -> Option<Reservation> {
+        let (spending, key) = (&self.api.spending, Order::Group { name: group.to_owned() });
+        let placement = order.placement.clone().filter(|_| !spending.is_reserved(&key))?;
+        Some(spending.reserve(key, placement, order.size))
+    }
+
     fn now(&self) -> SystemTime {
         (self.api.client.registry.environment.now)()
     }
+}
+
+/// Keeps a reservation for as long as listings may lack its group.
+fn hold_until_listed(reservation: Reservation, api: &GroupApi) {
+    let lag = api.client.settle_time();
+    tokio::spawn(async move {
+        sleep(lag).await;
+        drop(reservation);
+    });
 }
 
 struct OrderTask {
@@ -202,12 +225,7 @@ impl OrderTask {
             }
         }
         if let Some(reservation) = self.reservation.take().filter(|_| self.order.state == OrderState::Sent) {
-            // Listings may not show the group yet.
-            let lag = self.api.client.settle_time();
-            tokio::spawn(async move {
-                sleep(lag).await;
-                drop(reservation);
-            });
+            hold_until_listed(reservation, &self.api);
         }
         // Until the controller's copy shows the outcome, it would start polling again.
         sleep(self.api.client.refresh_interval() / 30).await;

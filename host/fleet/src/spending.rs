@@ -122,9 +122,13 @@ impl Spending {
     }
 
     /// Counts an order that may already have been sent, whatever the budget says.
-    pub fn reserve(self: &Arc<Self>, order: Order, placement: Placement) -> Reservation {
-        self.table.lock().ordered.insert(order.clone(), (placement, 1));
+    pub fn reserve(self: &Arc<Self>, order: Order, placement: Placement, count: u32) -> Reservation {
+        self.table.lock().ordered.insert(order.clone(), (placement, count));
         Reservation { spending: self.clone(), order }
+    }
+
+    pub fn is_reserved(&self, order: &Order) -> bool {
+        self.table.lock().ordered.contains_key(order)
     }
 
     /// Counts a new order, if all its machines fit.

@@ -111,8 +111,15 @@ fn load(stored: &GroupOperation) -> GroupOrder {
         }),
         (None, None) => OrderState::Sent,
     };
-    let GroupOperation { attempt, generation, .. } = *stored;
-    GroupOrder { placement: stored.placement.clone(), attempt, generation, at: stored.at.0.into(), state }
+    let GroupOperation { size, attempt, generation, .. } = *stored;
+    GroupOrder {
+        placement: stored.placement.clone(),
+        size,
+        attempt,
+        generation,
+        at: stored.at.0.into(),
+        state,
+    }
 }
 
 fn save(order: &GroupOrder) -> GroupOperation {
@@ -122,6 +129,6 @@ fn save(order: &GroupOrder) -> GroupOperation {
         OrderState::Polling(token) => (Some(token.clone()), None),
         OrderState::Refused(failure) => (None, Some(FailureStatus::new(failure, at.clone()))),
     };
-    let GroupOrder { attempt, generation, .. } = *order;
-    GroupOperation { placement: order.placement.clone(), attempt, generation, at, operation, refusal }
+    let GroupOrder { size, attempt, generation, .. } = *order;
+    GroupOperation { placement: order.placement.clone(), size, attempt, generation, at, operation, refusal }
 }

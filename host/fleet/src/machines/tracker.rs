@@ -253,7 +253,7 @@ impl Tracker {
         let order = is_unlisted.then(|| Order::Machine { key: purchase.key() });
         if self.reservation.as_ref().map(|it| &it.order) != order.as_ref() {
             let placement = purchase.placement.clone().unwrap_or_default();
-            self.reservation = order.map(|order| self.shared.spending.reserve(order, placement));
+            self.reservation = order.map(|order| self.shared.spending.reserve(order, placement, 1));
         }
     }
 

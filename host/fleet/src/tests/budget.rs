@@ -1,8 +1,11 @@
 //! Nothing is bought above a cap, and nothing is deleted to meet one.
 
-use cloudplug_model::{Failure, FailureKind, GroupPolicy, ProviderBudget, Usage};
+use std::sync::Arc;
 
-use super::cloud::{FakeCloud, WriteFault};
+use async_trait::async_trait;
+use cloudplug_model::{Failure, FailureKind, GroupPolicy, JournalError, ProviderBudget, Usage};
+
+use super::cloud::{FakeCloud, WriteFault, failure, placement};
 use super::rig::*;
 use super::simulation::site::Site;
 use crate::*;
@@ -174,4 +177,32 @@ async fn a_claim_takes_a_dearer_offering_that_fits() {
     site.run_claims(2).await;
     let made = site.cloud.account().made.clone();
     assert_eq!(Vec::from_iter(made.iter().map(|it| &*it.placement.instance_type)), ["large", "small"]);
+}
+
+struct NoJournal;
+
+#[async_trait]
+impl OrderJournal for NoJournal {
+    async fn begin(&self, _: &GroupOrder) -> Result<(), JournalError> {
+        Ok(())
+    }
+
+    async fn update(&self, _: &GroupOrder) -> Result<(), JournalError> {
+        Ok(())
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_group_that_an_earlier_host_ordered_counts_until_a_listing_would_show_it() {
+    for state in [OrderState::Sent, OrderState::Polling("0".into())] {
+        let mut rig = priced(&[("a", 1)], ProviderBudget { machines: Some(5), ..NO_CAPS }).await;
+        rig.cloud.account().poll_failure = Some(failure(FailureKind::Transient));
+        let placement = Some(placement("small", "a"));
+        let order = GroupOrder { placement, size: 3, attempt: 1, generation: 1, at: now(), state };
+        rig.provider().orders().follow("new", Some(order), (1, None), Arc::new(NoJournal));
+        rig.group("a").increase(3).await.unwrap();
+        rig.until(|rig| failed_slots(rig, "a").len() == 2).await;
+        assert_eq!(rig.cloud_target("a"), 2);
+        rig.until(|rig| rig.provider().usage().unwrap().machines == 2).await;
+    }
 }
