@@ -97,6 +97,24 @@ fn a_built_group_rolls_only_when_told_to_and_stops_at_a_node_that_does_not_come(
 }
 
 #[test]
+fn an_autoscaled_group_launches_first_whatever_may_be_unavailable() {
+    let market = Market::new(&World::shared(), Tencent);
+    let (world, sim, group) = (&market.world, market.sim(), market.template_group());
+    group.scale(1);
+    group.until_size(1);
+    let old = names(world, &group);
+    sim.hold(Stage::Booting);
+    let in_place = json!({"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 0, "maxUnavailable": 1}});
+    group.patch(json!({"replicas": null, "updateStrategy": in_place}));
+    market.change_class();
+    group.until("Replaced", "AwaitingNewNode");
+    until_eq(|| market.machines(), 2);
+    assert_eq!(names(world, &group), old);
+    sim.release(Stage::Booting);
+    until_replaced(world, &group, &old, 1);
+}
+
+#[test]
 fn a_notice_moves_the_pods_off_a_groups_node() {
     let market = Market::new(&World::shared(), Ecs);
     let (world, group) = (&market.world, market.template_group());

@@ -221,3 +221,21 @@ async fn a_plugin_that_reports_every_on_demand_machine_as_reclaimed_deletes_none
     site.pass(minutes(30)).await;
     assert_eq!((deleted(&site).len(), site.manager().held_deletions().len()), (0, 10));
 }
+
+#[tokio::test(start_paused = true)]
+async fn notices_for_many_of_a_node_pools_claims_replace_none_until_a_person_confirms() {
+    let mut site = Site::stocked();
+    site.cloud = site.cloud.with_notices();
+    site.restart();
+    let claims = site.run_claims(10).await;
+    site.edit_claims(|all| all.values_mut().for_each(|claim| claim.has_node_pool = true));
+    for machine in site.nodes.keys() {
+        site.cloud.account().announce(machine, cloudplug_model::NoticeKind::Maintenance, minutes(55));
+    }
+    let replaceable = |site: &Site| claims.iter().filter(|claim| site.status(claim).may_be_replaced).count();
+    site.pass(minutes(20)).await;
+    assert_eq!((replaceable(&site), site.manager().held_deletions().len()), (0, 10));
+    site.manager().confirm_deletions();
+    site.pass(minutes(2)).await;
+    assert_eq!((replaceable(&site), deleted(&site).len()), (10, 0));
+}

@@ -22,6 +22,7 @@ pub struct StoredClaim {
     /// Its journal, which comes with the finalizer.
     pub purchase: Option<PurchaseRecord>,
     pub deleted: bool,
+    pub has_node_pool: bool,
     pub timeouts: Timeouts,
     /// Its status.
     pub provider_id: Option<String>,

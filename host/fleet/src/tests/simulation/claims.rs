@@ -64,7 +64,7 @@ fn reconcile(fleet: &Fleet, client: &Arc<ClaimClient>) -> Option<()> {
         replace_lost: claim.provider_id.is_none(),
         has_registered: claim.has_registered,
         timeouts: claim.timeouts.clone(),
-        interruptible: Interruptible::OnReclaim,
+        interruptible: if claim.has_node_pool { Interruptible::Always } else { Interruptible::OnReclaim },
         ..MachineSpec::new(
             client.name.clone(),
             Ok(order(OfferingSelector::Constraints(Constraints::default()))),

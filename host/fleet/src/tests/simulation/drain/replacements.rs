@@ -239,3 +239,22 @@ fn a_successor_that_never_becomes_ready_is_not_repaired_in_turn() {
         assert_eq!((world.bought(), world.is_marked(A)), (3, false));
     });
 }
+
+#[test]
+fn a_request_by_name_does_not_apply_to_a_later_node_of_that_name() {
+    with_slow_pool(App::Plain, async |world| {
+        world.request_replacement(A, true);
+        world.pass(minutes(15)).await.unwrap();
+        assert_eq!(world.machines(), ["machine-0002", "machine-0003"]);
+        world.edit_node("machine-0003", |node| node.name = A.into());
+        world.start_host();
+        world.pass(minutes(2)).await.unwrap();
+        assert_eq!(world.bought(), 3);
+
+        for is_wanted in [false, true] {
+            world.request_replacement(A, is_wanted);
+            world.pass(minutes(1)).await.unwrap();
+        }
+        assert_eq!(world.bought(), 4);
+    });
+}
