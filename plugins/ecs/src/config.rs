@@ -109,16 +109,24 @@ pub fn schema() -> Value {
         "properties": {
             "region": {"description": "Such as eu-central-1.", "type": "string", "pattern": "^[a-z0-9]+(-[a-z0-9]+)*$"},
             "clusterId": {"description": "The ACK cluster's ID.", "type": "string", "minLength": 1},
-            "groups": {"type": "array", "minItems": 1, "maxItems": 1000, "items": group_id},
-            "allowPrepaid": {"type": "boolean"},
-            "endpoint": origin,
+            "groups": described(
+                "The scaling groups to manage, by default all. It adds the grants for groups outside any node pool.",
+                list(group_id.clone()),
+            ),
+            "allowPrepaid": {
+                "description": "Scale subscription pools. Each increase buys a term, and a removed machine runs until that ends.",
+                "type": "boolean",
+            },
+            "endpoint": described("One origin for every API.", origin.clone()),
             "endpoints": {
+                "description": "Origins for cs, ecs, ess and vpc.",
                 "type": "object",
                 "additionalProperties": false,
                 "properties": {"cs": origin, "ecs": origin, "ess": origin, "vpc": origin},
             },
-            "providerIdPrefix": {"enum": ["", "alicloud://"]},
+            "providerIdPrefix": {"description": "alicloud://, if your Nodes' provider IDs start with it.", "enum": ["", "alicloud://"]},
             "options": {
+                "description": "Cluster Autoscaler's options by group, such as {asg-1: {scaledownunneededtime: 5m}}.",
                 "type": "object",
                 "propertyNames": group_id,
                 "additionalProperties": {
@@ -127,34 +135,58 @@ pub fn schema() -> Value {
                     "additionalProperties": {"type": "string"},
                 },
             },
-            // Ten calls are enough to price any one type.
-            "priceCalls": {"type": "integer", "maximum": 100, "anyOf": [{"const": 0}, {"minimum": 10}]},
-            "defaults": class_schema(),
+            "priceCalls": {
+                "description": "Price calls per catalog refresh: 20 by default, or 0 for no prices.",
+                "type": "integer",
+                "maximum": 100,
+                // Ten calls are enough to price any one type.
+                "anyOf": [{"const": 0}, {"minimum": 10}],
+            },
+            "defaults": described("Default NodeClass parameters.", class_schema()),
         },
     })
 }
 
 pub fn class_schema() -> Value {
-    let list = |items: Value| json!({"type": "array", "minItems": 1, "maxItems": 1000, "items": items});
+    let text = |pattern: &str| json!({"type": "string", "pattern": pattern});
+    let pods = json!({"type": "integer", "minimum": 1, "maximum": 10000});
     json!({
         "type": "object",
         "additionalProperties": false,
         "properties": {
-            "families": list(json!({"type": "string", "pattern": r"^ecs\.[^.]+$"})),
-            "capacityTypes": list(json!({"enum": ["on-demand", "spot"]})),
-            "vSwitchIds": list(json!({"type": "string", "pattern": "^vsw-"})),
-            "systemDiskCategory": {"type": "string", "minLength": 1},
-            "systemDiskSize": {"type": "integer", "minimum": DISK_GIB.start(), "maximum": DISK_GIB.end()},
+            "families": described("Only these instance families.", list(text(r"^ecs\.[^.]+$"))),
+            "capacityTypes": described("Only these capacity types.", list(json!({"enum": ["on-demand", "spot"]}))),
+            "vSwitchIds": described("Only these vSwitches.", list(text("^vsw-"))),
+            "systemDiskCategory": {"description": "By default, cloud_essd.", "type": "string", "minLength": 1},
+            "systemDiskSize": {
+                "description": "From 20 to 2048 GiB. By default, 40.",
+                "type": "integer",
+                "minimum": DISK_GIB.start(),
+                "maximum": DISK_GIB.end(),
+            },
             "imageIds": {
+                "description": "Required for single machines: {amd64: ID, arm64: ID}.",
                 "type": "object",
                 "minProperties": 1,
                 "propertyNames": {"enum": ["amd64", "arm64"]},
                 "additionalProperties": {"type": "string", "minLength": 1},
             },
-            "securityGroupIds": list(json!({"type": "string", "pattern": "^sg-"})),
-            "nodePoolId": {"type": "string", "minLength": 1},
-            "maxPods": {"type": "integer", "minimum": 1, "maximum": 10000},
-            "podsPerCore": {"type": "integer", "minimum": 1, "maximum": 10000},
+            "securityGroupIds": described("By default, the cluster's security group.", list(text("^sg-"))),
+            "nodePoolId": {"description": "By default, the cluster's default pool.", "type": "string", "minLength": 1},
+            "maxPods": described(
+                "By default, what the network plugin allows. Set it if ACK does not name that plugin.",
+                pods.clone(),
+            ),
+            "podsPerCore": described("Limits a Node's pods by its CPUs.", pods),
         },
     })
+}
+
+fn list(items: Value) -> Value {
+    json!({"type": "array", "minItems": 1, "maxItems": 1000, "items": items})
+}
+
+fn described(description: &str, mut schema: Value) -> Value {
+    schema["description"] = description.into();
+    schema
 }
