@@ -30,7 +30,7 @@ fn a_javascript_exception() {
 }
 
 #[test]
-fn a_go_panic_with_a_deep_stack() {
+fn soak_a_go_panic_with_a_deep_stack() {
     let file = built_after("go", "panicking-go", |dir| {
         let source = dir.join("provider.go");
         edit(&source, "range t.Zones {", "range t.Zones[descend(200):] {");
@@ -48,7 +48,7 @@ fn a_go_panic_with_a_deep_stack() {
 }
 
 #[test]
-fn a_rust_panic() {
+fn soak_a_rust_panic() {
     let file = built_after("rust", "panicking-rust", |dir| {
         let source = dir.join("src/lib.rs");
         edit(&source, "let mut offerings = Vec::new();", "let mut offerings = fussy(_parameters);");

@@ -37,10 +37,11 @@ fn the_sdk_passes_its_tests_and_a_project_has_the_rest_of_it() {
 #[test]
 fn a_new_project_passes_its_own_tests() {
     assert_has(&go_test(&new("machines").1), &["PASS: TestARepeatedCreateBuysNothing"]);
+    assert_has(&go_test(&new("groups").1), &["PASS: TestAResizeFromAStaleSizeIsAConflict"]);
 }
 
 #[test]
-fn a_groups_project_passes_its_own_tests_and_plugin_check() {
+fn soak_a_groups_project_passes_its_own_tests_and_plugin_check() {
     let (mini, (_root, dir)) = (mini(), new("groups"));
     // A module may have any name.
     edit(&dir.join("go.mod"), "module provider", "module example.com/clouds/acme");
