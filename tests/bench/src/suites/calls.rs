@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+use cloudplug_model::FailureKind;
 use cloudplug_sandbox::Ungranted;
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -24,7 +25,8 @@ pub fn run(site: &Site, examples: &TempDir) -> Result<Vec<Row>> {
         let plugin = sandboxed.load(wasm, config, Arc::new(Ungranted))?;
         let call = || {
             let answer = block_on(plugin.poll(""));
-            ensure!(answer.as_ref().is_err_and(|it| it.code == "NoOperations"), "poll answered {answer:?}");
+            let is_refused = answer.as_ref().is_err_and(|it| it.kind == FailureKind::Unsupported);
+            ensure!(is_refused, "poll answered {answer:?}");
             Ok(())
         };
         let [ours, theirs] = repeat(scale.repeats, || {
