@@ -7,8 +7,8 @@ copy=$PWD/target/planted
 mkdir -p "$copy"
 git archive HEAD | tar --extract --touch --directory "$copy"
 cd "$copy/host/fleet/src"
-# Each bug is a new build, which LTO would only slow down.
-export CARGO_PROFILE_RELEASE_LTO=false
+# Each bug is a new build, and most of it can then be reused.
+export CARGO_PROFILE_RELEASE_CODEGEN_UNITS=256
 export CARGO_TARGET_DIR=$copy/target CARGO_INCREMENTAL=1 SIMULATION_HISTORIES=${SIMULATION_HISTORIES:-1000}
 
 status=0

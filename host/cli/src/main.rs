@@ -4,6 +4,7 @@ mod catalog;
 mod completions;
 mod gauges;
 mod grants;
+mod heap;
 mod http;
 mod leadership;
 mod machines;
@@ -20,12 +21,9 @@ mod telemetry;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
+use anyhow::Context;
 use clap::{CommandFactory, Parser};
 use cloudplug_controller::connect;
-
-/// A plugin's answer is thousands of small strings, which glibc's allocator is slow to make and free.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Runs cloud node providers as sandboxed WebAssembly plugins.
 #[derive(Parser)]
@@ -92,7 +90,10 @@ fn run(command: Command) -> anyhow::Result<()> {
     )]
     let _ = rustls::crypto::ring::default_provider().install_default();
     match command {
-        Command::Serve(args) => tokio::runtime::Runtime::new()?.block_on(serve::run(args)),
+        Command::Serve(args) => {
+            heap::return_large_blocks().context("cannot start again; set MALLOC_MMAP_THRESHOLD_=131072")?;
+            tokio::runtime::Runtime::new()?.block_on(serve::run(args))
+        }
         Command::Provider(command) => tokio::runtime::Runtime::new()?.block_on(provider::run(command)),
         Command::Status(args) => tokio::runtime::Runtime::new()?.block_on(status::run(args)),
         Command::Catalog(args) => tokio::runtime::Runtime::new()?.block_on(catalog::run(args)),

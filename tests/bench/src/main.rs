@@ -14,10 +14,6 @@ use crate::report::Report;
 use crate::scale::Scale;
 use crate::suites::{Runner, Suite};
 
-/// The host's own, since some suites run its crates in this process.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 #[derive(Parser)]
 #[command(name = "./dev bench")]
 struct Args {

@@ -28,7 +28,11 @@ pub fn run(controller: Controller, nodes: usize) -> Result<[f64; MEASURES.len()]
         Controller::Karpenter => None,
     };
     let (cluster, small) = (&stage.cluster, nodes.div_ceil(10));
-    let large = |index| json!({"metadata": {"name": format!("large-{index}")}, "spec": pod_spec(LARGE_CPU)});
+    // Unprotected, they would be moved to Nodes that still await their own pods, and nothing recreates them.
+    let large = |index| {
+        json!({"metadata": {"name": format!("large-{index}"), "annotations": {"karpenter.sh/do-not-disrupt": "true"}},
+            "spec": pod_spec(LARGE_CPU)})
+    };
     cluster.create(PODS, (0..nodes).map(large))?;
     until_pods(&stage, nodes, |pod| pod["status"]["conditions"][0]["reason"] == "Unschedulable")?;
 
