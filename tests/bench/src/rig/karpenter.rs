@@ -38,7 +38,8 @@ pub fn start_ours(kubeconfig: &Path, cluster: &Cluster) -> Result<Process> {
 
 fn start(command: &mut Command, kubeconfig: &Path, cluster: &Cluster) -> Result<Process> {
     command.env_clear().env("KUBECONFIG", kubeconfig).args([
-        "--leader-election-namespace=cloudplug",
+        // On two cores, a thousand launches can delay a renewal until Karpenter exits.
+        "--disable-leader-election=true",
         // The host's client has no rate limit.
         "--kube-client-qps=100000",
         "--kube-client-burst=100000",
