@@ -10,7 +10,7 @@ use prost::Message;
 use prost_types::Timestamp;
 use tonic::Status;
 
-use crate::proto::{FullNode, NodePriceRequest, PodPriceRequest, kubernetes};
+use crate::proto::{FullNode, NodePriceRequest, PodPriceRequest, UnlabelledNode, kubernetes};
 use crate::template::GROUP_ANNOTATION;
 
 /// The hourly price of a group whose real one cannot be compared. With an error in its place, the expander would
@@ -19,8 +19,15 @@ const LAST_RESORT: f64 = 1e15;
 
 pub(crate) fn of_node(fleet: &Fleet, request: NodePriceRequest) -> Result<f64, Status> {
     let hours = hours(request.start.or(request.kube_start), request.end.or(request.kube_end))?;
-    let node = request.node.unwrap_or_default();
-    let price = group_of(fleet, &node).and_then(|view| hourly_price(fleet, &view)).ok_or_else(|| {
+    let undecodable = |error| Status::invalid_argument(format!("cannot decode the Node: {error}"));
+    let node = UnlabelledNode::decode(&*request.node).map_err(undecodable)?;
+    // The Node is a real one, our template, or the client's memory of one that is gone.
+    let of_template = || fleet.group(node.annotations.get(GROUP_ANNOTATION)?);
+    let view = match fleet.group_of(&node.provider_id).or_else(of_template) {
+        Some(group) => group.view(),
+        None => most_alike(fleet, &FullNode::decode(&*request.node).map_err(undecodable)?),
+    };
+    let price = view.and_then(|view| hourly_price(fleet, &view)).ok_or_else(|| {
         let name = printable(&node.name, CODE_BYTES);
         Status::not_found(format!("no price is known for Node {name}; see cloudplug catalog"))
     })?;
@@ -59,12 +66,8 @@ fn hourly_price(fleet: &Fleet, view: &GroupView) -> Option<Result<f64, NoExchang
     Some(fleet.exchange_rate(&provider).map(|rate| price * rate))
 }
 
-/// The Node is our template, a real Node, or the client's memory of one that is gone.
-fn group_of(fleet: &Fleet, node: &FullNode) -> Option<Arc<GroupView>> {
-    let as_template = node.annotations.get(GROUP_ANNOTATION).and_then(|id| fleet.group(id));
-    if let Some(group) = fleet.group_of(&node.provider_id).or(as_template) {
-        return group.view();
-    }
+/// Of the groups with the Node's instance type, the one whose template shares the most labels with it.
+fn most_alike(fleet: &Fleet, node: &FullNode) -> Option<Arc<GroupView>> {
     let instance_type = node.labels.get(names::INSTANCE_TYPE)?;
     let likeness = |shape: &NodeShape| {
         let shared = shape.labels.iter().filter(|(key, value)| node.labels.get(*key) == Some(value));

@@ -128,11 +128,11 @@ impl Fleet {
         self.registry.nodes.read().all_with_id(provider_id).cloned().collect()
     }
 
-    pub fn observe_node(&self, node: NodeFacts) {
-        let provider_id = node.provider_id.clone();
+    pub fn observe_node(&self, node: impl Into<Arc<NodeFacts>>) {
+        let node = node.into();
         let previous = self.registry.nodes.write().insert(node.clone());
-        if previous.as_deref() != Some(&node) {
-            self.node_changed(&provider_id);
+        if previous.as_ref() != Some(&node) {
+            self.node_changed(&node.provider_id);
         }
     }
 

@@ -97,11 +97,11 @@ impl NodeIndex {
         Ok(())
     }
 
-    pub fn insert(&mut self, node: NodeFacts) -> Option<Arc<NodeFacts>> {
+    pub fn insert(&mut self, node: Arc<NodeFacts>) -> Option<Arc<NodeFacts>> {
         let previous = self.remove(&node.name);
-        let node = Arc::new(node);
         if !node.provider_id.is_empty() {
-            self.by_id_suffix.entry(id_suffix(&node.provider_id)).or_default().push(node.clone());
+            let alike = self.by_id_suffix.entry(id_suffix(&node.provider_id));
+            alike.or_insert_with(|| Vec::with_capacity(1)).push(node.clone());
         } else if !node.control_plane {
             Arc::make_mut(&mut self.unidentified).insert(node.name.clone());
         }

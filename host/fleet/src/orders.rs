@@ -108,16 +108,15 @@ impl GroupOrders {
         }
         let Some(order) = stored else { return OrderStatus::Clear };
         match order.state.clone() {
-            OrderState::Polling(_) => {
-                self.spawn(group, order, None, journal);
-                OrderStatus::Open
-            }
             OrderState::Sent if listed_at >= Some(order.at + self.api.client.settle_time()) => {
                 OrderStatus::Clear
             }
-            OrderState::Sent => {
-                if let Some(reservation) = self.resume_reservation(group, &order) {
+            OrderState::Sent | OrderState::Polling(_) => {
+                let reservation = self.resume_reservation(group, &order);
+                if order.state == OrderState::Sent {
                     hold_until_listed(reservation, &self.api);
+                } else {
+                    self.spawn(group, order, None, reservation, journal);
                 }
                 OrderStatus::Open
             }
@@ -148,7 +147,7 @@ impl GroupOrders {
         if !self.is_busy(&group) && self.api.client.check_writable().is_ok() {
             let order =
                 GroupOrder { placement, size, attempt, generation, at: self.now(), state: OrderState::Sent };
-            self.spawn(&group, order, Some(request), journal);
+            self.spawn(&group, order, Some(request), None, journal);
         }
     }
 
@@ -157,13 +156,14 @@ impl GroupOrders {
         group: &str,
         order: GroupOrder,
         request: Option<GroupRequest>,
+        reservation: Option<Reservation>,
         journal: Arc<dyn OrderJournal>,
     ) {
         let task = OrderTask {
             api: self.api.clone(),
             relist: self.relist.clone(),
             group: group.to_owned(),
-            reservation: if request.is_none() { self.resume_reservation(group, &order) } else { None },
+            reservation,
             order,
             journal,
         };
@@ -185,7 +185,8 @@ impl GroupOrders {
 }
 
 /// Keeps a reservation for as long as listings may lack its group.
-fn hold_until_listed(reservation: Reservation, api: &GroupApi) {
+fn hold_until_listed(reservation: Option<Reservation>, api: &GroupApi) {
+    let Some(reservation) = reservation else { return };
     let lag = api.client.settle_time();
     tokio::spawn(async move {
         sleep(lag).await;
@@ -224,9 +225,10 @@ impl OrderTask {
                 Polled::Unknown => self.conclude(Ok(Progress::Done)).await,
             }
         }
-        if let Some(reservation) = self.reservation.take().filter(|_| self.order.state == OrderState::Sent) {
-            hold_until_listed(reservation, &self.api);
-        }
+        hold_until_listed(
+            self.reservation.take().filter(|_| self.order.state == OrderState::Sent),
+            &self.api,
+        );
         // Until the controller's copy shows the outcome, it would start polling again.
         sleep(self.api.client.refresh_interval() / 30).await;
     }

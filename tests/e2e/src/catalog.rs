@@ -23,7 +23,7 @@ fn price_of_two_hours(group: &Group) -> Result<f64, String> {
     let node =
         proto::FullNode { labels: template.labels, annotations: template.annotations, ..Default::default() };
     let (start, end) = hours(2);
-    let request = proto::NodePriceRequest { node: Some(node), start, end, ..Default::default() };
+    let request = proto::NodePriceRequest { node: node.encode_to_vec(), start, end, ..Default::default() };
     let answer = group.grpc.call(async |client| client.pricing_node_price(request).await);
     answer.map(|answer| answer.price).map_err(|status| status.message().to_owned())
 }

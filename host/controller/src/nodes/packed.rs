@@ -1,46 +1,45 @@
-//! Labels or annotations in two allocations. As a map, they would be most of the host's memory.
-
-use std::ops::Range;
+//! Labels or annotations in a compact form. As maps, they would be most of the host's memory.
 
 use cloudplug_model::Pairs;
+use internment::ArcIntern;
+
+/// A sorted list of names. Most Nodes have the same lists, so each is stored once.
+pub(crate) type Names = ArcIntern<Vec<String>>;
 
 #[derive(Debug)]
 pub(crate) struct Packed {
-    text: Box<str>,
-    /// Where each key begins, where its value begins, and where that ends. In the order of the keys.
-    bounds: Box<[[u32; 3]]>,
+    keys: Names,
+    /// The values, end to end, in the order of the keys.
+    values: Box<str>,
+    /// Where each value ends.
+    ends: Box<[u32]>,
 }
 
 impl From<Pairs> for Packed {
-    /// The API server takes no object whose text would overflow the bounds.
+    /// The API server takes no object whose text would overflow an offset.
     fn from(pairs: Pairs) -> Self {
-        let mut text = String::with_capacity(pairs.iter().map(|(key, value)| key.len() + value.len()).sum());
-        let mut append = |part: &str| {
-            text.push_str(part);
-            text.len() as u32
+        let mut values = String::with_capacity(pairs.values().map(String::len).sum());
+        let append = |value: &String| {
+            values.push_str(value);
+            values.len() as u32
         };
-        let bounds = pairs.iter().map(|(key, value)| [append(""), append(key), append(value)]).collect();
-        Self { text: text.into(), bounds }
+        let ends = pairs.values().map(append).collect();
+        Self { keys: Names::new(pairs.into_keys().collect()), values: values.into(), ends }
     }
 }
 
 impl Packed {
     pub fn get(&self, key: &str) -> Option<&str> {
-        let index = self.bounds.binary_search_by(|bounds| self.pair(bounds).0.cmp(key)).ok()?;
-        Some(self.pair(&self.bounds[index]).1)
+        self.keys.binary_search_by(|other| other.as_str().cmp(key)).ok().map(|index| self.value(index))
     }
 
     pub fn to_pairs(&self) -> Pairs {
-        self.bounds
-            .iter()
-            .map(|bounds| self.pair(bounds))
-            .map(|(key, value)| (key.into(), value.into()))
-            .collect()
+        self.keys.iter().enumerate().map(|(index, key)| (key.clone(), self.value(index).into())).collect()
     }
 
-    fn pair(&self, &[key, value, end]: &[u32; 3]) -> (&str, &str) {
-        let part = |range: Range<u32>| &self.text[range.start as usize..range.end as usize];
-        (part(key..value), part(value..end))
+    fn value(&self, index: usize) -> &str {
+        let start = index.checked_sub(1).map_or(0, |previous| self.ends[previous]);
+        &self.values[start as usize..self.ends[index] as usize]
     }
 }
 
@@ -48,16 +47,27 @@ impl Packed {
 mod tests {
     use super::*;
 
+    fn pairs<const N: usize>(pairs: [(&str, &str); N]) -> Pairs {
+        pairs.map(|(key, value)| (key.into(), value.into())).into()
+    }
+
     #[test]
     fn every_pair_comes_back_as_it_was() {
-        let pairs = Pairs::from(
-            [("a", "b"), ("ab", ""), ("b", "é\0"), ("é", "a")].map(|(k, v)| (k.into(), v.into())),
-        );
+        let pairs = pairs([("a", "b"), ("ab", ""), ("b", "é\0"), ("é", "a")]);
         let packed = Packed::from(pairs.clone());
         assert_eq!(packed.to_pairs(), pairs);
         assert_eq!(
             ["a", "ab", "é", "", "abb"].map(|key| packed.get(key)),
             [Some("b"), Some(""), Some("a"), None, None]
         );
+    }
+
+    #[test]
+    fn nodes_share_their_keys_until_the_last_is_gone() {
+        let [first, second] = ["1", "2"].map(|value| Packed::from(pairs([("shared", value)])));
+        assert_eq!([first.get("shared"), second.get("shared")], [Some("1"), Some("2")]);
+        assert_eq!(first.keys.refcount(), 2);
+        drop(second);
+        assert_eq!(first.keys.refcount(), 1);
     }
 }

@@ -1,7 +1,7 @@
 //! What the host keeps of a Node.
 
 use std::collections::BTreeMap;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use cloudplug_api::{AUTOSCALER_TAINT, NodeClaim, REPLACE_ANNOTATION, TERMINATION_FINALIZER, is_drain_taint};
 use cloudplug_fleet::{ClaimRef, NodeFacts};
@@ -14,7 +14,7 @@ use kube::api::ObjectMeta;
 use serde::Deserialize;
 use tokio::time::Instant;
 
-use super::packed::Packed;
+use super::packed::{Names, Packed};
 use crate::watch::{DecodeFault, Object};
 
 /// Cluster Autoscaler counts a Node as not ready while it has a taint that begins with one of these.
@@ -32,7 +32,7 @@ const CONTROL_PLANE_LABELS: [&str; 2] =
 
 #[derive(Debug)]
 pub(crate) struct NodeRecord {
-    pub facts: NodeFacts,
+    pub facts: Arc<NodeFacts>,
     pub uid: String,
     /// Its resourceVersion.
     pub version: String,
@@ -47,7 +47,7 @@ pub(crate) struct NodeRecord {
     /// Those other than Ready that are true. A healthy Node has few or none.
     pub conditions: Vec<cloudplug_model::NodeCondition>,
     /// The names of the resources with a non-zero allocatable amount.
-    pub resources: Vec<String>,
+    pub resources: Names,
     /// It has a deletion timestamp.
     pub deleted: bool,
     /// It has a finalizer that is not ours.
@@ -89,7 +89,8 @@ impl From<SlimNode> for NodeRecord {
         // An undecodable Node counts as Ready, which best protects its machine from deletion.
         let is_undecodable = DecodeFault::of(&node).is_some();
         let (metadata, spec) = (node.metadata, node.spec.unwrap_or_default());
-        let taints = spec.taints.unwrap_or_default();
+        let mut taints = spec.taints.unwrap_or_default();
+        taints.shrink_to_fit();
         let draining = taints.iter().find(|taint| is_drain_taint(&taint.key)).map(time_of);
         let autoscaler_taint = taints.iter().find(|taint| taint.key == AUTOSCALER_TAINT).map(time_of);
         let is_startup_taint =
@@ -110,7 +111,7 @@ impl From<SlimNode> for NodeRecord {
         let resources: Vec<_> = allocatable.map(|(name, _)| name).collect();
         let mut owners = metadata.owner_references.into_iter().flatten();
         Self {
-            facts: NodeFacts {
+            facts: Arc::new(NodeFacts {
                 name: metadata.name.unwrap_or_default(),
                 created: created.and_then(instant_of),
                 created_at: created.map(Into::into),
@@ -136,7 +137,7 @@ impl From<SlimNode> for NodeRecord {
                 draining: draining.is_some(),
                 autoscaler_taint: autoscaler_taint.and_then(instant_of),
                 provider_id: spec.provider_id.unwrap_or_default(),
-            },
+            }),
             uid: metadata.uid.unwrap_or_default(),
             version: metadata.resource_version.unwrap_or_default(),
             is_undecodable,
@@ -146,7 +147,7 @@ impl From<SlimNode> for NodeRecord {
             draining,
             taints,
             conditions,
-            resources,
+            resources: Names::new(resources),
             deleted: metadata.deletion_timestamp.is_some(),
             has_other_finalizer: metadata.finalizers.iter().flatten().any(|it| it != TERMINATION_FINALIZER),
         }

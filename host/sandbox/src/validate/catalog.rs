@@ -20,37 +20,41 @@ const CAPACITY_TYPES: [&str; 3] = [Placement::ON_DEMAND, Placement::SPOT, "reser
 
 pub(crate) fn instance_types(list: Vec<catalog::InstanceType>, log: &Log) -> Checked<Vec<InstanceType>> {
     let list = at_most("instance types", list, MAX_TYPES)?;
-    sift("instance types", list.into_iter().map(instance_type), |found| found.name.clone(), log)
+    sift("instance types", list.into_iter().map(instance_type), |found| &found.name, log)
 }
 
 pub(crate) fn offerings(list: Vec<catalog::Offering>, log: &Log) -> Checked<Vec<Offering>> {
     let list = at_most("offerings", list, MAX_OFFERINGS)?;
     let mut recent = RecentLabels::default();
     let checked = list.into_iter().map(|found| offering(found, &mut recent));
-    sift("offerings", checked, |found| found.placement.clone(), log)
+    sift("offerings", checked, |found| &found.placement, log)
 }
 
 /// Fails only if nothing is left, so that the host keeps its last good catalog and not an empty one.
 fn sift<T, K: Eq + Hash + ToString>(
     what: &str,
     items: impl ExactSizeIterator<Item = Checked<T>>,
-    key: impl Fn(&T) -> K,
+    key: impl Fn(&T) -> &K,
     log: &Log,
 ) -> Checked<Vec<T>> {
     let total = items.len();
-    let (mut kept, mut seen) = (Vec::with_capacity(total), HashSet::with_capacity(total));
-    let mut first_problem = None;
+    let (mut kept, mut first_problem) = (Vec::with_capacity(total), None);
     for item in items {
-        let problem = match item {
-            Ok(item) if seen.insert(key(&item)) => {
-                kept.push(item);
-                continue;
-            }
-            Ok(item) => format!("{} appears twice", quote(&key(&item).to_string())),
-            Err(problem) => problem,
-        };
-        first_problem.get_or_insert(problem);
+        match item {
+            Ok(item) => kept.push(item),
+            Err(problem) => first_problem = first_problem.or(Some(problem)),
+        }
     }
+    // The set borrows the keys, so the repeats are found first and removed afterwards.
+    let mut seen = HashSet::with_capacity(kept.len());
+    let mut is_first = Vec::from_iter(kept.iter().map(|item| seen.insert(key(item)))).into_iter();
+    kept.retain(|item| {
+        let is_first = is_first.next() == Some(true);
+        if !is_first {
+            first_problem.get_or_insert_with(|| format!("{} appears twice", quote(&key(item).to_string())));
+        }
+        is_first
+    });
     match first_problem {
         Some(problem) if kept.is_empty() => {
             return Err(format!("none of the {what} is valid; the first: {problem}"));

@@ -93,7 +93,7 @@ impl Client {
         let [start, end] = [0, 3600].map(|seconds| Some(Timestamp { seconds, nanos: 0 }));
         // On the wire this is also what NodeGroupForNode is sent: the Node's labels and annotations too.
         let about_node =
-            || proto::NodePriceRequest { node: Some(priced_node(subject)), ..Default::default() };
+            || proto::NodePriceRequest { node: priced_node(subject).encode_to_vec(), ..Default::default() };
         match read {
             Read::Refresh => self.seconds::<_, Empty>(read, Empty {}),
             Read::NodeGroups => self.seconds::<_, proto::NodeGroupsResponse>(read, Empty {}),
