@@ -101,7 +101,7 @@ test("an answer that the interface cannot hold is named", async () => {
   });
   await assert.rejects(fake.call("listGroups"), /7 in place of a string as id/);
   await assert.rejects(fake.call("deleteMachine", "a"), /a write must return nothing/);
-  await assert.rejects(fake.call("poll", "a"), { kind: "unsupported" });
+  await assert.rejects(fake.call("poll", "a"), { kind: "unsupported", code: "NoOperations" });
 });
 
 test("only a write changes Nodes, and only the plugin's own", async () => {

@@ -69,6 +69,8 @@ export function describe({ name, version, example, config, parameters }: Plugin)
 /** Takes the interface's arguments, and gives the answer as the author wrote it. */
 export async function invoke(plugin: Plugin, name: FunctionName, args: unknown[]): Promise<unknown> {
   const implementation = plugin[name];
+  if (!implementation && name === "poll")
+    throw new Failure("unsupported", "NoOperations", "this plugin starts no operation that can be polled");
   if (!implementation)
     throw new Failure("unsupported", "NotExported", `${plugin.name} has no function ${name}`);
   const lifted = args.map(

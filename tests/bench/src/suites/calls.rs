@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use cloudplug_model::FailureKind;
 use cloudplug_sandbox::Ungranted;
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -25,7 +24,7 @@ pub fn run(site: &Site, examples: &TempDir) -> Result<Vec<Row>> {
         let plugin = sandboxed.load(wasm, config, Arc::new(Ungranted))?;
         let call = || {
             let answer = block_on(plugin.poll(""));
-            let is_refused = answer.as_ref().is_err_and(|it| it.kind == FailureKind::Unsupported);
+            let is_refused = answer.as_ref().is_err_and(|it| it.code == "NoOperations");
             ensure!(is_refused, "poll answered {answer:?}");
             Ok(())
         };
