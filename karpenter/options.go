@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	karpenteroptions "sigs.k8s.io/karpenter/pkg/operator/options"
+	"sigs.k8s.io/karpenter/pkg/utils/env"
 )
 
 // options are Karpenter's own flags, and two more.
@@ -20,6 +21,9 @@ type options struct {
 func parseOptions(arguments []string) (*options, error) {
 	o, flags := &options{}, &karpenteroptions.FlagSet{FlagSet: flag.NewFlagSet("cloudplug-karpenter", flag.ContinueOnError)}
 	o.karpenter.AddFlags(flags)
+	// Karpenter's own default is the host's port, and the two may share a machine.
+	o.karpenter.MetricsPort = env.WithDefaultInt("METRICS_PORT", 8082)
+	flags.Lookup("metrics-port").DefValue = strconv.Itoa(o.karpenter.MetricsPort)
 	flags.StringVar(&o.namespace, "namespace", "cloudplug", "The cloudplug host's namespace, which has its catalogs")
 	flags.StringVar(&o.bindAddress, "bind-address", "127.0.0.1", "The address on which the metrics and health ports listen")
 	if err := o.karpenter.Parse(flags, arguments...); err != nil {
