@@ -16,13 +16,28 @@ stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 root=$stage/$name
 
+# add_linked PAGE...: copies what these pages link to, and in turn what that links to.
+add_linked() {
+  local page link file
+  for page; do
+    while read -r link; do
+      link=$(realpath --relative-to=. "$(dirname "$page")/$link")
+      while read -r file; do
+        [[ ! -e $root/$file ]] || continue
+        cp --parents "$file" "$root"
+        [[ $file != *.md ]] || add_linked "$file"
+      done < <(git ls-files -- "$link")
+    done < <(grep -oP '\]\(\K[^)#:]+(?=[)#])' "$page")
+  done
+}
+
 mkdir -p "$root"/{bin,completions,examples,plugins,scripts}
 cp "$out"/bin/{cloudplug,cloudplug-karpenter,cloudplug-sim} "$root/bin"
 cp "$out"/plugins/*.wasm "$root/plugins"
-# The example plugins are in the binary, as what `cloudplug plugin new` writes.
 cp examples/*.yaml "$root/examples"
 cp scripts/demo.sh "$root/scripts"
 cp -R CHANGELOG.md LICENSE README.md deploy docs wit "$root"
+add_linked docs/*.md docs/*/*.md
 "$root/bin/cloudplug" completions bash >"$root/completions/cloudplug.bash"
 "$root/bin/cloudplug" completions fish >"$root/completions/cloudplug.fish"
 "$root/bin/cloudplug" completions zsh >"$root/completions/_cloudplug"
