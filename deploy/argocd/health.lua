@@ -1,4 +1,11 @@
 -- Argo CD's health check for a Provider, a NodeGroup or a NodeClass.
+-- A Provider whose new plugin was rejected shows as Degraded, although the old plugin still serves.
+--
+-- To install it:
+--   for kind in Provider NodeGroup NodeClass; do
+--     kubectl -n argocd patch configmap argocd-cm --type=merge --patch "$(jq -n --rawfile check deploy/argocd/health.lua \
+--       --arg key "resource.customizations.health.cloudplug.dev_$kind" '{data: {($key): $check}}')"
+--   done
 local passing = { Creating = true, Deleting = true, Loading = true, NotRead = true, NotSynced = true, ProviderNotServing = true }
 
 local current = {}

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::telemetry::METRICS;
+use crate::telemetry::{LABELS, METRICS};
 
 /// Fields whose insides are the host's own bookkeeping, Kubernetes' standard ones, or the same as in the spec.
 const NOT_EXPANDED: [&str; 7] =
@@ -118,4 +118,7 @@ fn metrics() -> String {
     };
     table(&["Metric", "Type", "Labels", "Meaning"])
         + &String::from_iter(METRICS.into_iter().flat_map(of_kind))
+        + "\n## Labels\n"
+        + &table(&["Label", "Values"])
+        + &String::from_iter(LABELS.iter().map(|cells| row(cells)))
 }

@@ -3,6 +3,15 @@
 //! The cloud is the truth; the fleet remembers intent. Reads come from an immutable [`GroupView`]
 //! and never wait for a plugin. A write is journalled, then acknowledged, and then made by the
 //! group's own task, which is the only one that talks to the cloud about that group.
+//!
+//! | Safety rule | Enforced in |
+//! |---|---|
+//! | A failed listing or broken watch is never treated as empty | `machines::shared`, `group::node_matches`, `trial` |
+//! | Each machine, cloud group and Node has one owner | `ownership`, `machines::table`, `machines::node_match` |
+//! | Only this cluster's machines are deleted, and few automatically | `machines::plan`, `machines::budget`, `group::attachment` |
+//! | After a restore, the cloud outranks the journal | `machines::tracker`, `built::group`, `group::store` |
+//! | Marks come off a Node when their reason ends | `drain::cleanup`, and the controller's `stray_nodes` |
+//! | A cloud's own upgrade or repair triggers no deletion | `group::removal`, `machines::lifetime` |
 
 mod autoscaler;
 mod backoff;

@@ -1,8 +1,28 @@
-//! The modules of `fleet` and `controller` import only those that the architecture page puts before them.
+//! The modules of `fleet` and `controller` import only those that are listed before them here.
 
 use std::path::{Path, PathBuf};
 
-const PAGE: &str = include_str!("../../../docs/architecture.md");
+const FLEET: &[&str] = &[
+    // Cluster state
+    "backoff task term environment nodes ownership registry",
+    // Cloud calls, pausing, auditing and budgets
+    "client catalog spending",
+    // Launching machines, and creating and resizing groups
+    "machines built orders group",
+    // Whole Providers, and the autoscaler's view
+    "notices provider fleet trial drain autoscaler",
+];
+
+const CONTROLLER: &[&str] = &[
+    // API server access
+    "error apply client watch metadata queue crd election certificates runtime journal nodes",
+    // Shared reconciler code
+    "context references cluster conditions undecodable activity meter catalog user_data drain",
+    // Reconcilers and cleanup
+    "node_claim node_class node_group provider inventory stray_marks stray_nodes release",
+    // Routing changes to reconcilers
+    "router start",
+];
 
 fn sources(path: &Path) -> Vec<PathBuf> {
     match path.read_dir() {
@@ -22,9 +42,8 @@ fn imports(source: &str) -> Vec<&str> {
 
 #[test]
 fn no_module_imports_a_higher_one() {
-    for name in ["fleet", "controller"] {
-        let rows = PAGE.lines().filter_map(|line| line.strip_prefix(&format!("| {name} | ")));
-        let order: Vec<_> = rows.flat_map(|row| row.split('`').skip(1).step_by(2)).collect();
+    for (name, layers) in [("fleet", FLEET), ("controller", CONTROLLER)] {
+        let order: Vec<_> = layers.iter().flat_map(|layer| layer.split(' ')).collect();
         let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../host").join(name).join("src");
         for file in sources(&root) {
             let top = file.strip_prefix(&root).unwrap().iter().next().unwrap().to_str().unwrap();

@@ -68,6 +68,19 @@ const HISTOGRAMS: &[Metric] = &[
     ("cloudplug_grpc_request_seconds", "method", "Time to journal and answer a call that changes a group."),
 ];
 
+/// The labels that have a closed set of values.
+#[rustfmt::skip]
+pub const LABELS: &[[&str; 2]] = &[
+    ["`kind` of a write", "`Increase`, `Cancel`, `Remove`, `Discard`, `CreateGroup`, `DeleteGroup`, `CreateMachine`, `DeleteMachine`"],
+    ["`kind` of a shortage", "`Quota`, `InsufficientCapacity`"],
+    ["`outcome`", "`Ok`, `NotFound`, `Throttled`, `InsufficientCapacity`, `Quota`, `Conflict`, `Unauthorized`, `Invalid`, `Unsupported`, `Transient`"],
+    ["`outcome` of a plugin call", "Also `Denied`, `Cancelled`, `PluginTrapped`, `InvalidAnswer`, `MemoryLimit`, `CpuLimit`, `CallTimeout`, `HostCallLimit`"],
+    ["`outcome` of a gRPC call", "`Ok`, `Refused`, `NotFound`, `Unavailable`, `Unimplemented`"],
+    ["`status`", "The HTTP status, `other` from 600 up, or `error` for no response"],
+    ["`reason`", "`Paused`, `DryRun`, `Frozen`, `Unreadable`, `Pinned`"],
+    ["`state`", "`Launching`, `Registering`, `Initializing`, `Ready`, `Terminating`"],
+];
+
 pub fn describe_metrics() {
     GAUGES.iter().for_each(|(name, _, help)| describe_gauge!(*name, *help));
     COUNTERS.iter().for_each(|(name, _, help)| describe_counter!(*name, *help));

@@ -9,7 +9,7 @@ use anyhow::Context;
 use cloudplug_fleet::AUDIT_TARGET;
 use tracing_subscriber::EnvFilter;
 
-pub use self::help::{METRICS, describe_metrics};
+pub use self::help::{LABELS, METRICS, describe_metrics};
 use self::traces::Traces;
 
 #[derive(clap::Args)]

@@ -3,6 +3,9 @@
 //! [`Shrinker`] and [`Replacer`] choose a group's Nodes.
 //! [`Drainer`] marks a Node, evicts its pods and waits for its volumes.
 //! [`remove_stray_marks`] undoes a drain whose reason has ended. The marks on the Node are the only stored state.
+//!
+//! A drain lists its Node's pods every 1 to 10 seconds. All drains share their lists of VolumeAttachments and
+//! PodDisruptionBudgets, at most ten a second each. To choose among more than 16 Nodes, all pods are listed once.
 
 mod budgets;
 mod candidates;

@@ -1,4 +1,13 @@
 //! One node group: its published view, and the journalled requests that change it.
+//!
+//! Writes follow these rules:
+//! - After an unknown outcome, reads prove no absence for two minutes, because listings lag.
+//! - A running machine is removed only by ID, and only while its Node is tainted.
+//! - A removal waits until the target size has been stable for the settle time, or for two minutes if the group
+//!   exceeds its target. Otherwise it could name a machine that is already leaving, and the cloud would remove another.
+//! - Empty slots are cancelled only when the group is idle and two reads agree, because a shrinking cloud group
+//!   chooses which machines go.
+//! - A new leader advances the journal's sequence first, which fences off late writes from the old one.
 
 mod attachment;
 mod node_matches;

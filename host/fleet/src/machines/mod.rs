@@ -1,5 +1,8 @@
 //! The machine manager: the one owner of a Provider's single machines. Claims and the slots of built groups say
 //! what they want, and it alone buys, adopts and deletes.
+//!
+//! A machine's key and placement change only after a rejection or a confirmed delete, so a restarted host repeats the
+//! same request. A create in doubt is abandoned only after the settle time and four refresh intervals.
 
 mod budget;
 mod calls;

@@ -1,4 +1,8 @@
 //! One repository of an OCI registry, in the layout that the CNCF's TAG Runtime gives Wasm artifacts.
+//!
+//! This client is our own because registries are untrusted. The `oci-client` crate (0.18), on which `oci-wasm` is
+//! built, reads manifests, tokens and errors without a size limit. It sends the login to any token service that the
+//! registry names, even over plain HTTP. It has no redirect policy, and cannot use identity tokens.
 
 mod challenge;
 mod login;

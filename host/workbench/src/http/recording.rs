@@ -1,4 +1,14 @@
-//! The file that `--record` writes and `--replay` reads. `docs/workbench.md` describes it.
+//! The file that `--record` writes and `--replay` reads.
+//!
+//! An exchange has a `request`, and either a `response` or a `failure` with `kind`, `code` and `message`. A body has
+//! one of the keys `json`, `text` and `base64`:
+//!
+//! ```json
+//! {
+//!   "request": {"method": "GET", "url": "http://127.0.0.1:8080/v1/types"},
+//!   "response": {"status": 200, "headers": ["content-type: application/json"], "body": {"json": {"types": []}}}
+//! }
+//! ```
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -19,12 +29,13 @@ pub(super) const MAX_BYTES: usize = 64 << 20;
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(super) struct Recording {
+    /// The version of the format.
     pub cloudplug_recording: u64,
     /// Only for the reader: a recording is there to be replayed to later versions.
     pub plugin: String,
     /// The run's keys and names were made from it.
     pub seed: String,
-    /// The keys for which `host.secret` had a value.
+    /// The keys for which `host.secret` had a value. A replay gives 32 zeros for each.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub exposed: BTreeSet<String>,
     pub calls: Vec<RecordedCall>,

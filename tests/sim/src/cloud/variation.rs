@@ -1,4 +1,8 @@
 //! Answers that differ from the usual ones in every way that the vendor's schema allows.
+//!
+//! Optional fields are dropped or nulled, lists are reordered, and unknown fields and enum values appear. A plugin must
+//! return correct data or fail, and one odd record must fail only its own group. `./dev test` tries 60 seeds per cloud,
+//! and `VARIED_SEEDS=1000 ./dev test varied` tries more.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 

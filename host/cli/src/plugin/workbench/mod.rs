@@ -78,7 +78,11 @@ fn call_help() -> String {
          GROUP is a name or an id, and MEMBER an id or a provider ID. PARAMETERS replace the NodeClass's.\n\
          A LAUNCH or SPEC needs only what matters to you; the cheapest offering fills in the placement:\n  \
          create-machine '{{\"name\": \"web-1\", \"placement\": {{\"zone\": \"north\"}}, \"diskGib\": 80}}'\n  \
-         create-group '{{\"name\": \"gpu\", \"size\": 1, \"taints\": [\"sku=gpu:NoSchedule\"]}}'",
+         create-group '{{\"name\": \"gpu\", \"size\": 1, \"taints\": [\"sku=gpu:NoSchedule\"]}}'\n  \
+         resize '{{\"name\": \"workers\", \"targetSize\": 5}}' 6    (a stale record)\n\n\
+         A LAUNCH or SPEC has name, key (by default a random one), placement, labels, taints and parameters.\n\
+         A LAUNCH also has diskGib, annotations and startupTaints.\n\
+         A SPEC needs its name, and also has size (default 0), minSize and maxSize (default 10).",
         usage()
     )
 }

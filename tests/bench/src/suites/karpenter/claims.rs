@@ -1,4 +1,13 @@
 //! Launches and deletes a batch of hand-written claims.
+//!
+//! Both controllers get the same claims: one instance type, on demand, with no NodePool or pods. Sixteen creates or
+//! deletes are sent at a time. A claim of another type goes first, so start-up is not timed and cloudplug's limit on
+//! first launches still applies.
+//!
+//! - Times run from the first create or delete until watches show the result for every claim and Node.
+//! - API requests come from the audit log. They include Events and fake Nodes, and exclude Leases and open watches.
+//!   With 1,000 claims, Karpenter is still writing Events when the deletion begins.
+//! - CPU time and peak memory are those of the controller's process. They exclude cloudplug's compiler process.
 
 use std::time::{Duration, Instant};
 
