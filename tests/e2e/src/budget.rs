@@ -41,6 +41,21 @@ fn a_cap_counts_groups_claims_and_what_is_on_order_and_deletes_nothing() {
 }
 
 #[test]
+fn a_group_costs_only_what_the_budget_has_let_it_buy() {
+    let cloud = Kwok::within(&World::shared());
+    let team = cloud.add(false, 0);
+    let provider = cloud.provider();
+    provider.patch(json!({"budget": {"machines": 2}}));
+    provider.until("WithinBudget", "WithinBudget");
+    let group = cloud.served(&provider, &team);
+    group.scale(5);
+    provider.until("WithinBudget", "BudgetReached");
+    let figures = || ["replicas", "ready", "hourlyCost"].map(|field| group.object()["status"][field].take());
+    until_eq(figures, [json!(5), json!(2), json!(0.5)]);
+    until_eq(|| provider.object()["status"]["usage"]["hourlyCost"].take(), json!(0.5));
+}
+
+#[test]
 fn cost_shows_for_a_provider_a_group_and_a_claim() {
     let market = Market::kwok(&World::shared());
     let (world, provider) = (&market.world, &market.provider);

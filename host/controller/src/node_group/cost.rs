@@ -12,7 +12,7 @@ pub(super) fn of(provider: &Provider, object: &NodeGroup, view: &GroupView) -> (
             let bought = slots.purchases.iter().filter(|it| it.stage != PurchaseStage::Open && !it.leaving);
             bought.map(|purchase| (purchase.placement.as_ref(), 1)).collect()
         }
-        None => vec![(view.group.placement.as_ref(), view.target_size)],
+        None => vec![(view.group.placement.as_ref(), view.purchased)],
     };
     let (mut cost, mut priced, mut unpriced) = (0.0, 0, 0);
     for (placement, count) in machines {

@@ -84,6 +84,7 @@ impl Fleet {
             min_size: target_size,
             max_size: Some(target_size),
             target_size,
+            purchased: target_size,
             instances,
             template: template.map(Arc::new).ok_or_else(|| unread.clone()),
             group: Group::default(),

@@ -22,6 +22,8 @@ pub struct GroupView {
     /// None if neither the cloud nor the operator has set one.
     pub max_size: Option<u32>,
     pub target_size: u32,
+    /// The machines that run or have been ordered from the cloud. An increase that is held back is not among them.
+    pub purchased: u32,
     /// Every machine, and a placeholder for every empty slot.
     pub instances: Vec<Instance>,
     pub template: Outcome<Arc<NodeShape>>,
@@ -183,6 +185,7 @@ impl GroupState {
         let (min_size, max_size) = self.bounds();
         Some(GroupView {
             key: self.key.clone(),
+            purchased: self.usage().map_or(0, |usage| usage.machines),
             min_size,
             max_size,
             target_size,
