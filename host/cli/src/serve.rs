@@ -202,7 +202,7 @@ impl Host {
     async fn answer(&self, server: &Server, fleet: &Arc<Fleet>) -> anyhow::Result<()> {
         while self.until_fence_is(true).await {
             let hang_up = CancellationToken::new();
-            let serving = server.listen(fleet.clone(), self.fence.clone(), hang_up.cancelled())?;
+            let serving = server.listen(fleet.clone(), self.fence.clone(), hang_up.clone())?;
             let mut serving = std::pin::pin!(serving);
             self.endpoints.become_ready();
             info!("serving");

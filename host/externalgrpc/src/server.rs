@@ -60,16 +60,17 @@ impl Server {
     /// Listens at once. The future answers until `stop`, and then finishes the calls in progress.
     ///
     /// The server has a thread of its own, so a read never queues behind a plugin, a watch or a reconcile.
-    pub fn listen<Stop: Future<Output = ()>>(
+    /// A generic parameter here would have the server compiled in the caller's crate, which is optimised for size.
+    pub fn listen(
         &self,
         fleet: Arc<Fleet>,
         fence: WriteFence,
-        stop: Stop,
-    ) -> Result<impl Future<Output = Result<(), ServerError>> + use<Stop>, ServerError> {
+        stop: CancellationToken,
+    ) -> Result<impl Future<Output = Result<(), ServerError>> + use<>, ServerError> {
         let cannot_listen = |error| ServerError::Listen(self.address, error);
         let listener = std::net::TcpListener::bind(self.address).map_err(cannot_listen)?;
-        let (service, stopping) = (Service::new(fleet, Handle::current()), CancellationToken::new());
-        let serving = serve(listener, self.certificates.clone(), service, fence, stopping.clone());
+        let service = Service::new(fleet, Handle::current());
+        let serving = serve(listener, self.certificates.clone(), service, fence, stop);
         let (mut report, outcome) = oneshot::channel();
         let run = move || {
             let until_dropped = async {
@@ -83,16 +84,8 @@ impl Server {
             let _ = report.send(served);
         };
         std::thread::Builder::new().name("grpc".into()).spawn(run).map_err(cannot_listen)?;
-        Ok(async move {
-            let mut outcome = outcome;
-            let served = tokio::select! {
-                served = &mut outcome => served,
-                () = stop => {
-                    stopping.cancel();
-                    outcome.await
-                }
-            };
-            served.unwrap_or_else(|panicked| Err(panicked.into())).map_err(ServerError::Serve)
+        Ok(async {
+            outcome.await.unwrap_or_else(|panicked| Err(panicked.into())).map_err(ServerError::Serve)
         })
     }
 }

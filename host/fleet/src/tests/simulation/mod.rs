@@ -1,4 +1,15 @@
 //! Random histories of requests and faults, each from a seed. `docs/reliability.md` has the method.
+//!
+//! The simulation assumes the following, because no host could compensate otherwise:
+//! - The cloud rejects a write that a later one has overtaken.
+//! - A late write arrives within a minute.
+//! - Nobody reverts a size change in the console before a read has shown it.
+//! - A Node that is deleted before it has a provider ID registers again. Otherwise its machine may need manual action.
+//! - No machine starts between the last read and the arrival of its cancellation.
+//! - If a host and its journal are both lost, the next host starts after listings show pending launches (100 s here). An earlier start may
+//!   launch a duplicate, and report the first machine as unclaimed.
+//!
+//! It does not check pods on a Node that someone deleted, or pods scheduled after a removal was sent.
 
 pub(super) mod api;
 mod autoscaler;
