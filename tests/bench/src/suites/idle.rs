@@ -1,6 +1,5 @@
 //! An hour in which nothing changes, on a paused clock: the real fleet, sandbox, egress and gRPC server.
 
-use std::future::pending;
 use std::net::Ipv4Addr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -88,7 +87,7 @@ fn idle_hour(sandboxed: &Sandboxed, cloud: &SimulatedCloud, subjects: Option<usi
         let provider = fleet.add_provider(cloud.name(), Arc::new(Uninterrupted(plugin)), settings);
         provider.keep_catalogs(Default::default());
         let server = Server::new((Ipv4Addr::LOCALHOST, port).into(), None)?;
-        tokio::spawn(server.listen(fleet.clone(), WriteFence::unlimited(), pending())?);
+        tokio::spawn(server.listen(fleet.clone(), WriteFence::unlimited(), Default::default())?);
         sleep(WARM_UP).await;
 
         let before = http.requests();
