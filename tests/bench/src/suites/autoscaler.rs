@@ -51,7 +51,7 @@ pub fn run(scale: Scale) -> Result<Vec<Row>> {
     let scale_up = Row::new(scale_up, Unit::Seconds, ours);
     // The host has no such limit, so beating it would prove nothing.
     let scale_up = if nodes > KWOK_BURST && theirs.median() >= (nodes - KWOK_BURST) as f64 / KWOK_PER_SECOND {
-        scale_up.beside("built-in kwok, at its own rate limit", theirs)
+        scale_up.beside("built-in kwok, throttled or stalled", theirs)
     } else {
         scale_up.beside(BASELINE, theirs).target(Target::Ratio(0.5))
     };
