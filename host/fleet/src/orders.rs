@@ -108,15 +108,16 @@ impl GroupOrders {
         }
         let Some(order) = stored else { return OrderStatus::Clear };
         match order.state.clone() {
+            OrderState::Polling(_) => {
+                self.spawn(group, order, None, journal);
+                OrderStatus::Open
+            }
             OrderState::Sent if listed_at >= Some(order.at + self.api.client.settle_time()) => {
                 OrderStatus::Clear
             }
-            OrderState::Sent | OrderState::Polling(_) => {
-                let reservation = self.resume_reservation(group, &order);
-                if order.state == OrderState::Sent {
+            OrderState::Sent => {
+                if let Some(reservation) = self.resume_reservation(group, &order) {
                     hold_until_listed(reservation, &self.api);
-                } else {
-                    self.spawn(group, order, None, reservation, journal);
                 }
                 OrderStatus::Open
             }
@@ -147,7 +148,7 @@ impl GroupOrders {
         if !self.is_busy(&group) && self.api.client.check_writable().is_ok() {
             let order =
                 GroupOrder { placement, size, attempt, generation, at: self.now(), state: OrderState::Sent };
-            self.spawn(&group, order, Some(request), None, journal);
+            self.spawn(&group, order, Some(request), journal);
         }
     }
 
@@ -156,14 +157,13 @@ impl GroupOrders {
         group: &str,
         order: GroupOrder,
         request: Option<GroupRequest>,
-        reservation: Option<Reservation>,
         journal: Arc<dyn OrderJournal>,
     ) {
         let task = OrderTask {
             api: self.api.clone(),
             relist: self.relist.clone(),
             group: group.to_owned(),
-            reservation,
+            reservation: if request.is_none() { self.resume_reservation(group, &order) } else { None },
             order,
             journal,
         };
@@ -185,8 +185,7 @@ impl GroupOrders {
 }
 
 /// Keeps a reservation for as long as listings may lack its group.
-fn hold_until_listed(reservation: Option<Reservation>, api: &GroupApi) {
-    let Some(reservation) = reservation else { return };
+fn hold_until_listed(reservation: Reservation, api: &GroupApi) {
     let lag = api.client.settle_time();
     tokio::spawn(async move {
         sleep(lag).await;
@@ -225,10 +224,9 @@ impl OrderTask {
                 Polled::Unknown => self.conclude(Ok(Progress::Done)).await,
             }
         }
-        hold_until_listed(
-            self.reservation.take().filter(|_| self.order.state == OrderState::Sent),
-            &self.api,
-        );
+        if let Some(reservation) = self.reservation.take().filter(|_| self.order.state == OrderState::Sent) {
+            hold_until_listed(reservation, &self.api);
+        }
         // Until the controller's copy shows the outcome, it would start polling again.
         sleep(self.api.client.refresh_interval() / 30).await;
     }
